@@ -1,0 +1,96 @@
+"""Appends audit rows. Rows that arrive during one commit share the next, so durability is cheap under load."""
+
+import threading
+from collections.abc import Iterable
+from concurrent.futures import Future
+from contextlib import nullcontext
+from functools import cache
+from typing import Any
+
+from django.db import connection, transaction
+from django.utils import timezone
+
+from audit import database, masking, signatures
+from audit.models import Row
+
+Values = dict[str, Any]
+
+ROWS_PER_STATEMENT = 500
+
+
+def append(model: type[Row], *rows: Values) -> None:
+    """Returns once the rows are committed, or are part of the caller's transaction. Raises if they are not."""
+    complete = [_complete(model, row) for row in rows]
+    if database.runs_here():
+        _insert(model, complete)
+    else:
+        _groups(model).add(complete).result()
+
+
+class _GroupCommit:
+    def __init__(self, model: type[Row]) -> None:
+        self._model = model
+        self._lock = threading.Lock()
+        self._rows: list[Values] = []
+        self._committed: Future[None] = Future()
+        self._writing = False
+
+    def add(self, rows: Iterable[Values]) -> Future[None]:
+        with self._lock:
+            self._rows += rows
+            if not self._writing:
+                database.submit(self._write)
+                self._writing = True
+            return self._committed
+
+    def _write(self) -> None:
+        with self._lock:
+            rows, committed = self._rows, self._committed
+            self._rows, self._committed = [], Future()
+        try:
+            with database.write_turn():
+                _insert(self._model, rows)
+        except Exception as error:
+            committed.set_exception(error)
+        else:
+            committed.set_result(None)
+        with self._lock:
+            self._writing = bool(self._rows)
+            if self._writing:
+                database.submit(self._write)
+
+
+_groups = cache(_GroupCommit)
+
+
+@cache
+def _columns(model: type[Row]) -> dict[str, tuple[Any, int | None]]:
+    """Each column's default and length."""
+    fields = [field for field in model._meta.concrete_fields if not field.primary_key]
+    return {field.attname: (field.get_default(), field.max_length) for field in fields}
+
+
+def _complete(model: type[Row], given: Values) -> Values:
+    columns = _columns(model)
+    row = {name: default for name, (default, _) in columns.items()} | {"at": timezone.now()}
+    for name, value in given.items():
+        # One value that the database refuses would fail every row in its group.
+        length = columns[name][1]
+        plain = not isinstance(value, str) or (value.isprintable() and len(value) <= (length or len(value)))
+        row[name] = value if plain else masking.storable(value, length or len(value) * 6)
+    row["signature"] = signatures.sign(model._meta.db_table, row)
+    return row
+
+
+def _insert(model: type[Row], rows: list[Values]) -> None:
+    """Plain SQL: the ORM takes several times as long to build this statement as the database takes to run it."""
+    operations, columns = connection.ops, _columns(model)
+    head = f"INSERT INTO {model._meta.db_table} ({', '.join(map(operations.quote_name, columns))}) VALUES "
+    marks = f"({', '.join(['%s'] * len(columns))})"
+    with transaction.atomic() if len(rows) > ROWS_PER_STATEMENT else nullcontext(), connection.cursor() as cursor:
+        for start in range(0, len(rows), ROWS_PER_STATEMENT):
+            part = [
+                row | {"at": operations.adapt_datetimefield_value(row["at"])}
+                for row in rows[start : start + ROWS_PER_STATEMENT]
+            ]
+            cursor.execute(head + ", ".join([marks] * len(part)), [value for row in part for value in row.values()])

@@ -1,0 +1,20 @@
+"""A keyed digest of each row, made when it is written: without the key, a row can be neither forged nor edited."""
+
+import hmac
+import json
+from collections.abc import Mapping
+from datetime import UTC
+from typing import Any
+
+from django.conf import settings
+
+
+def sign(table: str, row: Mapping[str, Any], key: str | None = None) -> str:
+    # Empty columns are left out, so that adding a column leaves older signatures valid.
+    values = {name: value for name, value in row.items() if value not in ("", None) and name not in ("id", "signature")}
+    values["at"] = row["at"].astimezone(UTC).isoformat()
+    return digest(json.dumps([table, values], sort_keys=True, default=str), key)
+
+
+def digest(text: str, key: str | None = None) -> str:
+    return hmac.digest((key or settings.REACH_AUDIT_KEYS[0]).encode(), text.encode(), "sha256").hex()

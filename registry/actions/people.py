@@ -1,0 +1,127 @@
+from collections.abc import Iterable
+from typing import Any, Literal
+
+from django.contrib.auth.password_validation import validate_password
+from django.core.exceptions import ValidationError
+from django.utils.translation import gettext as _
+from pydantic import Field
+
+from audit.models import ChangeLog
+from registry import grants
+from registry.actions.base import Actor, by_names, changing, record
+from registry.actions.groups import ensure_group
+from registry.definitions.base import Label, Name, Part, Text
+from registry.errors import Fault, Invalid, invalid
+from registry.models import Account, Service, Team, Tool
+from registry.models.accounts import PERSON_ROLES
+
+
+class PersonDefinition(Part):
+    username: Text
+    email: Text = ""
+    roles: list[Literal["operator", "owner", "reviewer", "auditor"]] = []
+    superuser: bool = False
+    active: bool = True
+    end_user_id: Text = ""
+    groups: list[Label] = []
+    # What the person owns.
+    tools: list[Name] = []
+    services: list[Label] = []
+    password: str | None = Field(None, exclude=True, repr=False)
+
+
+class TeamDefinition(Part):
+    name: Label
+    members: list[Text] = []
+    # What its members own.
+    tools: list[Name] = []
+    services: list[Label] = []
+
+
+@changing()
+def save_person(actor: Actor, definition: PersonDefinition, person: Account | None = None) -> Account:
+    """Adds a person, or replaces what is said of `person`. With no password given, the stored one stays."""
+    actor.must_operate(person)
+    if definition.superuser or (person and person.is_superuser):
+        actor.must_be_superuser(_("Only a superuser may add or change a superuser."))
+    person = Account.objects.get(pk=person.pk, is_agent=False) if person else None
+    before = person_document(person) if person else None
+    person = person or Account(tenant=actor.tenant)
+    _fill(person, definition)
+    person.save()
+    person.groups.set([ensure_group(actor, Team, name).group for name in definition.groups])
+    _own(actor, person, definition.tools, definition.services)
+    after = person_document(person) | ({"password": "replaced"} if definition.password and before else {})
+    record(actor, ChangeLog.Kind.PERSON, person.username, before, after)
+    return person
+
+
+@changing()
+def save_team(actor: Actor, definition: TeamDefinition) -> Team:
+    actor.must_operate()
+    team = ensure_group(actor, Team, definition.name)
+    before = team_document(team)
+    people = Account.objects.filter(tenant=actor.tenant, is_agent=False)
+    team.group.user_set.set(by_names(people, definition.members, "members", "username"))
+    _own(actor, team.group, definition.tools, definition.services)
+    record(actor, ChangeLog.Kind.TEAM, team.name, before, team_document(team))
+    return team
+
+
+@changing()
+def delete_team(actor: Actor, team: Team) -> None:
+    actor.must_operate(team)
+    if reviewed := grants.names(team.group, "review_tool"):
+        raise invalid("", _("The group still reviews these tools: %s") % ", ".join(reviewed[:10]))
+    record(actor, ChangeLog.Kind.TEAM, team.name, team_document(team), None)
+    team.group.delete()
+
+
+def person_document(person: Account) -> dict[str, Any]:
+    return {
+        "username": person.username,
+        "email": person.email,
+        "roles": person.roles,
+        "superuser": person.is_superuser,
+        "active": person.is_active,
+        "end_user_id": person.end_user_id,
+        "groups": list(Team.objects.filter(group__user=person).values_list("name", flat=True)),
+        **_owned(person),
+    }
+
+
+def team_document(team: Team) -> dict[str, Any]:
+    return {
+        "name": team.name,
+        "members": list(team.group.user_set.values_list("username", flat=True)),
+        **_owned(team.group),
+    }
+
+
+def _fill(person: Account, definition: PersonDefinition) -> None:
+    person.username, person.email = definition.username, definition.email
+    person.end_user_id, person.is_active = definition.end_user_id.strip(), definition.active
+    for role in PERSON_ROLES:
+        setattr(person, f"is_{role}", role in definition.roles)
+    person.is_superuser = definition.superuser
+    person.is_staff = definition.superuser or bool(set(definition.roles) - {"reviewer"})
+    try:
+        person.full_clean(exclude=["password"])
+    except ValidationError as error:
+        raise Invalid(*(Fault(key, text) for key, texts in error.message_dict.items() for text in texts)) from None
+    if definition.password:
+        try:
+            validate_password(definition.password, person)
+        except ValidationError as error:
+            raise Invalid(*(Fault("password", text) for text in error.messages)) from None
+    if definition.password or not person.password:
+        person.set_password(definition.password or None)
+
+
+def _owned(holder: grants.Holder) -> dict[str, Any]:
+    return {"tools": grants.names(holder, "own_tool"), "services": grants.names(holder, "own_service")}
+
+
+def _own(actor: Actor, holder: grants.Holder, tools: Iterable[str], services: Iterable[str]) -> None:
+    grants.replace(holder, "own_tool", by_names(Tool.objects.filter(tenant=actor.tenant), tools, "tools"))
+    grants.replace(holder, "own_service", by_names(Service.objects.filter(tenant=actor.tenant), services, "services"))

@@ -1,0 +1,58 @@
+from typing import Any
+
+from django.db.models import Q
+from django.utils.translation import gettext as _
+
+from audit.models import ChangeLog
+from registry import encryption
+from registry.actions.base import Actor, changing, record
+from registry.definitions import ServiceDefinition
+from registry.errors import invalid
+from registry.models import Service, Tool
+
+
+@changing()
+def save_service(actor: Actor, definition: ServiceDefinition) -> Service:
+    """Creates or replaces the service of this name. The stored secret stays, unless it would go to a new origin."""
+    actor.must_operate()
+    service = Service.objects.filter(tenant=actor.tenant, name=definition.name).first()
+    earlier = service.definition if service else None
+    if _reaches_further_inside(earlier, definition):
+        actor.must_be_superuser(_("Only a superuser may make a service internal, or move an internal one."))
+    before = _state(service) if service else None
+    service = service or Service(tenant=actor.tenant, name=definition.name)
+    service.settings = {key: value for key, value in definition.dump().items() if key != "name"}
+    given = definition.auth and definition.auth.secret
+    replaced = bool(given) and not encryption.holds(service.encrypted_secret, given or "")
+    if replaced:
+        service.encrypted_secret = encryption.encrypt(given or "")
+    elif not given and needs_new_secret(earlier, definition):
+        service.encrypted_secret = ""
+    after = _state(service) | ({"secret": "replaced"} if replaced and before else {})
+    if record(actor, ChangeLog.Kind.SERVICE, service.name, before, after):
+        service.version += 1
+        service.save()
+    return service
+
+
+def needs_new_secret(earlier: ServiceDefinition | None, definition: ServiceDefinition) -> bool:
+    """Whoever can edit an address must not be able to have the stored secret sent there."""
+    return not earlier or earlier.secret_recipients != definition.secret_recipients
+
+
+@changing()
+def delete_service(actor: Actor, service: Service) -> None:
+    actor.must_operate(service)
+    users = Tool.objects.filter(Q(published__service=service) | Q(draft__service=service))
+    if names := list(users.values_list("name", flat=True)[:10]):
+        raise invalid("", _("These tools still use the service: %s") % ", ".join(names))
+    record(actor, ChangeLog.Kind.SERVICE, service.name, _state(service), None)
+    service.delete()
+
+
+def _reaches_further_inside(earlier: ServiceDefinition | None, definition: ServiceDefinition) -> bool:
+    return definition.internal and (not earlier or not earlier.internal or needs_new_secret(earlier, definition))
+
+
+def _state(service: Service) -> dict[str, Any]:
+    return {"name": service.name, **service.settings, "secret": "set" if service.encrypted_secret else "none"}

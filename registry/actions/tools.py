@@ -1,0 +1,159 @@
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from django.db.models import Max, QuerySet
+from django.utils.translation import gettext as _
+
+from audit.models import ChangeLog
+from reach import strict_json
+from registry import access, grants
+from registry.actions.base import Actor, by_names, changing, record
+from registry.actions.groups import ensure_group
+from registry.actions.services import save_service
+from registry.definitions import ServiceDefinition, ToolDefinition, addresses
+from registry.definitions.endpoint_checks import on_service
+from registry.errors import Fault, NotAllowed, invalid, refuse_any, with_nearest
+from registry.models import Revision, Service, Team, Tool
+
+
+@changing()
+def save_tool(actor: Actor, definition: ToolDefinition, *, publish: bool = True, check_lookups: bool = True) -> Tool:
+    """Creates or replaces the tool of this name from a checked definition. A tool with no target is only a draft.
+
+    A draft leaves the published revision and the switch as they are. A caller that turns `check_lookups` off, to save
+    tools in any order, checks `lookup_faults` itself before it commits.
+    """
+    tool = Tool.objects.select_related("published", "draft").filter(tenant=actor.tenant, name=definition.name).first()
+    if tool:
+        must_edit(actor, tool)
+    elif actor.person and not (actor.operates or actor.person.is_owner):
+        raise NotAllowed(_("Only owners and operators may add tools."))
+    definition, service = _with_service(actor, definition)
+    before = _published_state(tool) if tool else None
+    tool = tool or _create(actor, definition)
+    revision = _revision(actor, tool, definition, service)
+    if publish and definition.target:
+        tool.published, tool.draft, tool.enabled = revision, None, definition.enabled
+    else:
+        _set_draft(actor, tool, revision)
+        if publish:
+            tool.published, tool.enabled = None, definition.enabled
+    tool.save()
+    if record(actor, ChangeLog.Kind.TOOL, tool.name, before, _published_state(tool)):
+        _assign_reviewers(actor, tool)
+    if check_lookups and publish:
+        refuse_any(lookup_faults(actor, definition))
+    return tool
+
+
+@changing()
+def set_enabled(actor: Actor, tool: Tool, enabled: bool) -> None:
+    must_edit(actor, tool)
+    tool.refresh_from_db()
+    if record(actor, ChangeLog.Kind.TOOL, tool.name, {"enabled": tool.enabled}, {"enabled": enabled}):
+        tool.enabled = enabled
+        tool.save(update_fields=["enabled"])
+
+
+@changing()
+def delete_tool(actor: Actor, tool: Tool) -> None:
+    must_edit(actor, tool)
+    mentions = Tool.objects.filter(tenant=actor.tenant, published__text__contains=f'"tool":"{tool.name}"')
+    for other in mentions.select_related("published"):
+        if other.published and any(each.tool == tool.name for each in other.published.definition.lookups.values()):
+            raise invalid("", _("The tool “%s” uses this one for a check or a preview.") % other.name)
+    record(actor, ChangeLog.Kind.TOOL, tool.name, _published_state(tool) or tool.latest.document, None)
+    tool.delete()
+
+
+def must_edit(actor: Actor, tool: Tool) -> None:
+    if not _editable(actor).filter(pk=tool.pk).exists():
+        raise NotAllowed(_("There is a tool named “%s” that you may not change.") % tool.name)
+
+
+def lookup_faults(actor: Actor, definition: ToolDefinition) -> Iterator[Fault]:
+    """Lookups run with the gateway's authority, so a publisher may name only read-only tools that they may use."""
+    usable = _editable(actor).exclude(published=None).select_related("published")
+    for key, lookup in definition.lookups.items():
+        found = usable.filter(name=lookup.tool).first()
+        if not found or not found.published:
+            message = _("There is no published tool “%s” that you may use.") % lookup.tool
+            yield Fault(f"{key}.tool", with_nearest(message, lookup.tool, usable.values_list("name", flat=True)))
+            continue
+        other = found.published.definition
+        if not other.is_read or other.confirmation_required:
+            yield Fault(f"{key}.tool", _("“%s” must be read-only and need no approval.") % lookup.tool)
+        for name in other.model_schema.undeclared(lookup.arguments):
+            yield Fault(
+                f"{key}.arguments",
+                with_nearest(_("There is no parameter “%s”.") % name, name, other.model_schema.names),
+            )
+        for name in other.model_parameters.get("required", ()):
+            if name not in lookup.arguments:
+                yield Fault(f"{key}.arguments", _("The lookup needs a value for “%s”.") % name)
+
+
+def _editable(actor: Actor) -> QuerySet[Tool]:
+    return access.editable_tools(actor.person) if actor.person else Tool.objects.filter(tenant=actor.tenant)
+
+
+def _create(actor: Actor, definition: ToolDefinition) -> Tool:
+    tool = Tool.objects.create(tenant=actor.tenant, name=definition.name, enabled=definition.enabled)
+    if actor.person:
+        grants.give(actor.person, "own_tool", [tool])
+    return tool
+
+
+def _with_service(actor: Actor, definition: ToolDefinition) -> tuple[ToolDefinition, Service | None]:
+    if not (endpoint := definition.endpoint):
+        return definition, None
+    usable = access.usable_services(actor.person) if actor.person else Service.objects.filter(tenant=actor.tenant)
+    if endpoint.service:
+        (service,) = by_names(usable, [endpoint.service], "endpoint.service")
+    else:
+        service = _service_of_origin(actor, usable, endpoint.url)
+    placed = on_service(endpoint, definition.argument_names, service.definition)
+    return definition.model_copy(update={"endpoint": placed}), service
+
+
+def _service_of_origin(actor: Actor, usable: QuerySet[Service], url: str) -> Service:
+    if not (written := addresses.split_origin(url)[0]):
+        raise invalid("endpoint.service", _("Name a service, or give an absolute URL."))
+    origin = addresses.origin_of(written)
+    found = [service for service in usable if service.definition.origin == origin]
+    if len(found) > 1:
+        names = ", ".join(service.name for service in found[:10])
+        raise invalid("endpoint.service", _("Several services have this origin. Name one of: %s") % names)
+    if found:
+        return found[0]
+    name = re.sub(r"\W+", "_", origin.partition("://")[2]).strip("_")[:64]
+    if not actor.operates or Service.objects.filter(tenant=actor.tenant, name=name).exists():
+        raise invalid("endpoint.url", _("No service that you may use has this origin. An operator can add one."))
+    return save_service(actor, ServiceDefinition.parse({"name": name, "base_url": origin}))
+
+
+def _revision(actor: Actor, tool: Tool, definition: ToolDefinition, service: Service | None) -> Revision:
+    text = strict_json.dumps(definition.dump())
+    for current in (tool.published, tool.draft):
+        if current and current.text == text and current.service_id == (service and service.pk):
+            return current
+    number = (tool.revisions.aggregate(last=Max("number"))["last"] or 0) + 1
+    return Revision.objects.create(tool=tool, number=number, text=text, service=service, author=actor.name)
+
+
+def _set_draft(actor: Actor, tool: Tool, revision: Revision) -> None:
+    earlier = tool.draft or tool.published
+    record(actor, ChangeLog.Kind.DRAFT, tool.name, earlier.document if earlier else None, revision.document)
+    tool.draft = None if revision == tool.published else revision
+
+
+def _assign_reviewers(actor: Actor, tool: Tool) -> None:
+    names = tool.published.definition.approval.reviewers if tool.published else []
+    grants.replace_holders(tool, "review_tool", [ensure_group(actor, Team, name).group for name in names])
+
+
+def _published_state(tool: Tool) -> dict[str, Any] | None:
+    if not tool.published:
+        return None
+    return tool.published.document | {"enabled": tool.enabled, "revision": tool.published.number}

@@ -1,0 +1,90 @@
+"""Whether a JSON Schema is valid, self-contained and safe to run."""
+
+import graphlib
+from collections.abc import Iterator
+from typing import Any
+
+import regex
+from django.utils.translation import gettext as _
+from jsonschema import Draft202012Validator
+from jsonschema.exceptions import best_match
+from referencing.exceptions import Unresolvable
+
+from reach.arguments import Schema, patterns
+from reach.arguments.schema import subschemas
+from registry.errors import Fault
+
+_META = Draft202012Validator(Draft202012Validator.META_SCHEMA)
+_SCHEMA_KEYWORDS = {*Draft202012Validator.VALIDATORS, "then", "else", "$defs", "definitions"}
+_TYPED_BY = {"type", "enum", "const", "$ref", "anyOf", "oneOf", "allOf"}
+
+
+def schema_faults(document: dict[str, Any], key: str) -> list[Fault]:
+    if faults := [_meta_fault(best_match([error]), key) for error in _META.iter_errors(document)]:
+        return list(dict.fromkeys(faults))
+    schema = Schema(document)
+    nodes = list(subschemas(schema.root))
+    known = {id(node) for node in nodes}
+    messages = [message for node in nodes for message in _node_mistakes(schema, node, known)]
+    if not messages and _loops(schema, nodes):
+        messages.append(_("A reference leads back to itself without passing through a property or an item."))
+    # jsonschema matches these patterns itself, with no time limit.
+    if all(any(keyword in node for node in nodes) for keyword in ("unevaluatedProperties", "patternProperties")):
+        messages.append(_("Use additionalProperties, not unevaluatedProperties, beside patternProperties."))
+    return [Fault(key, message) for message in dict.fromkeys(messages)]
+
+
+def parameter_warnings(schema: Schema) -> Iterator[Fault]:
+    for name, node in schema.names.items():
+        keywords = {keyword for part in schema.conjuncts(node) for keyword, value in part.items() if value != ""}
+        if not keywords & _TYPED_BY:
+            yield Fault(f"parameters.{name}", _("This parameter has no type."))
+        if "description" not in keywords:
+            yield Fault(f"parameters.{name}", _("This parameter has no description."))
+    for name, node in schema.root.items():
+        if isinstance(node, dict) and isinstance(node.get("type"), str) and name not in _SCHEMA_KEYWORDS:
+            yield Fault(f"parameters.{name}", _("This looks like a parameter, but is not under “properties”."))
+
+
+def _meta_fault(error: Any, key: str) -> Fault:
+    return Fault(".".join([key, *map(str, error.absolute_path)]), _("Not valid JSON Schema: %s") % error.message[:300])
+
+
+def _node_mistakes(schema: Schema, node: dict[str, Any], known: set[int]) -> Iterator[str]:
+    if "$dynamicRef" in node:
+        yield _("Use $ref in place of $dynamicRef.")
+    if (reference := node.get("$ref")) is not None:
+        if not reference.startswith("#"):
+            yield _("The reference %s leaves this schema. Only references that start with # are allowed.") % reference
+        elif not _leads_to_a_schema(schema, reference, known):
+            yield _("The reference %s leads to no schema. Keep shared schemas under $defs.") % reference
+    for pattern in filter(None, [node.get("pattern"), *node.get("patternProperties", ())]):
+        try:
+            patterns.compiled(pattern)
+        except (regex.error, OverflowError, RecursionError):
+            yield _("“%s” is not a valid regular expression.") % pattern
+
+
+def _leads_to_a_schema(schema: Schema, reference: str, known: set[int]) -> bool:
+    try:
+        target = schema.resolve(reference)
+    except (Unresolvable, ValueError, TypeError):
+        return False
+    # Anything under an unknown keyword has not been checked.
+    return isinstance(target, bool) or id(target) in known
+
+
+def _loops(schema: Schema, nodes: list[dict[str, Any]]) -> bool:
+    same_value = {id(node): [id(each) for each in _applied_in_place(schema, node)] for node in nodes}
+    try:
+        graphlib.TopologicalSorter(same_value).prepare()
+    except graphlib.CycleError:
+        return True
+    return False
+
+
+def _applied_in_place(schema: Schema, node: dict[str, Any]) -> list[Any]:
+    applied = [each for keyword in ("allOf", "anyOf", "oneOf") for each in node.get(keyword, ())]
+    applied += [node[keyword] for keyword in ("not", "if", "then", "else") if keyword in node]
+    applied += node.get("dependentSchemas", {}).values()
+    return [*applied, schema.resolve(node["$ref"])] if "$ref" in node else applied

@@ -1,0 +1,60 @@
+"""What the product's commands share."""
+
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from django.core.management import BaseCommand, CommandError, call_command
+from django.db import connection
+from django.db.migrations.executor import MigrationExecutor
+from django.utils.translation import gettext as _
+from filelock import FileLock
+
+from registry.actions.base import by_names
+from registry.actions.tenants import ensure_tenant
+from registry.definitions.documents import DEFAULT_TENANT
+from registry.definitions.files import read_document
+from registry.errors import Invalid, NotAllowed
+from registry.models import Tenant
+
+
+class ReachCommand(BaseCommand):
+    """Prepares the database first, and turns a refusal into a message."""
+
+    requires_system_checks = []
+    suppressed_base_arguments = {
+        *("--force-color", "--no-color", "--pythonpath", "--settings", "--traceback", "--verbosity", "--version"),
+    }
+
+    def execute(self, *args: Any, **options: Any) -> Any:
+        prepare_database()
+        try:
+            return super().execute(*args, **options)
+        except (Invalid, NotAllowed) as error:
+            raise CommandError(str(error)) from error
+
+
+def prepare_database() -> None:
+    with FileLock(settings.REACH_HOME / "prepare.lock"):
+        executor = MigrationExecutor(connection)
+        if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+            call_command("migrate", verbosity=0, skip_checks=True)
+            call_command("createcachetable", verbosity=0)
+        ensure_tenant(DEFAULT_TENANT)
+
+
+def add_tenant_option(parser: ArgumentParser) -> None:
+    parser.add_argument("--tenant", default=DEFAULT_TENANT, metavar="T", help=_("the tenant, if not the default one"))
+
+
+def existing_tenant(name: str) -> Tenant:
+    return by_names(Tenant.objects.all(), [name], "--tenant")[0]
+
+
+def read_file(path: Path) -> Any:
+    try:
+        with path.open("rb") as file:
+            return read_document(file.read(settings.REACH_MAX_IMPORT_BYTES + 1))
+    except OSError as error:
+        raise CommandError(_("Cannot read %(path)s: %(reason)s") % {"path": path, "reason": error.strerror}) from error

@@ -1,0 +1,30 @@
+from registry.models.accounts import Account, Key, Role, Team
+from registry.models.agents import Agent
+from registry.models.channels import Channel
+from registry.models.grants import (
+    ServiceGroupPermission,
+    ServiceUserPermission,
+    ToolGroupPermission,
+    ToolUserPermission,
+)
+from registry.models.services import Service
+from registry.models.tenants import Generation, Tenant
+from registry.models.tools import Revision, Tool
+
+__all__ = [
+    "Account",
+    "Agent",
+    "Channel",
+    "Generation",
+    "Key",
+    "Revision",
+    "Role",
+    "Service",
+    "ServiceGroupPermission",
+    "ServiceUserPermission",
+    "Team",
+    "Tenant",
+    "Tool",
+    "ToolGroupPermission",
+    "ToolUserPermission",
+]

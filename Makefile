@@ -1,0 +1,43 @@
+PYTHON ?= python3
+BIN := .venv/bin
+TRANSLATIONS := $(wildcard */locale/*/LC_MESSAGES/*.po)
+
+.PHONY: demo test install lint messages pins
+
+demo: .venv/product
+	$(BIN)/reach demo $(if $(PORT),--port $(PORT))
+
+test: install
+	$(BIN)/pytest -q -n 2 --dist loadfile
+
+install: .venv/product .venv/extras
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/python -m django makemigrations --check --dry-run --settings tests.support.settings
+
+# Collects new strings into the .po files. Needs GNU gettext.
+messages: install
+	$(BIN)/python -m django makemessages --settings tests.support.settings -l zh_Hans \
+		--no-location --no-obsolete --no-wrap -i tests -i benchmarks -i sdk
+
+# Rewrites the pinned requirements from pyproject.toml, keeping the pins that still fit.
+pins: COMPILE = $(BIN)/uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate pyproject.toml
+pins:
+	$(COMPILE) -o requirements.txt
+	$(COMPILE) --all-extras --group dev -c requirements.txt -o requirements-dev.txt
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/product: requirements.txt pyproject.toml $(TRANSLATIONS) | $(BIN)/python
+	$(BIN)/pip install -q -r requirements.txt
+	$(BIN)/pip install -q --no-deps -e .
+	touch $@
+
+.venv/extras: requirements-dev.txt | .venv/product
+	$(BIN)/pip install -q -r requirements-dev.txt
+	touch $@

@@ -1,0 +1,54 @@
+"""Describes routes to drf-spectacular from the very types that they read and write."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from drf_spectacular.utils import OpenApiExample, OpenApiParameter, OpenApiResponse, extend_schema
+from pydantic import BaseModel
+
+_ERRORS = {
+    400: "The request is malformed.",
+    401: "The key is missing, unknown, expired or revoked.",
+    403: "This key may not use this route.",
+    404: "Unknown, or not this caller's.",
+    409: "Too late: the call has moved on.",
+    413: "The body is too large.",
+    429: "Too many bad keys came from this address.",
+    503: "The gateway cannot use its database.",
+}
+CONTEXT_HEADERS = [
+    OpenApiParameter(name, str, "header", description=description)
+    for name, description in {
+        "Reach-User-Id": "The end user, as `context.user_id`.",
+        "Reach-Session-Id": "The conversation, as `context.session_id`.",
+        "Reach-Roles": "The end user's roles, separated by commas.",
+        "X-Request-Id": "Your id for this request. It is audited and sent upstream.",
+    }.items()
+]
+
+
+class Error(BaseModel):
+    error: str
+    code: str
+
+
+def described(
+    operation: str,
+    summary: str,
+    reply: type[BaseModel],
+    *,
+    body: type[BaseModel] | None = None,
+    parameters: Sequence[OpenApiParameter] = (),
+    errors: Sequence[int] = (),
+    examples: dict[str, Any] | None = None,
+) -> Callable[..., Any]:
+    codes = sorted({400, 401, 403, 429, 503, *errors, *([413] if body else [])})
+    return extend_schema(
+        operation_id=operation,
+        summary=summary,
+        request={"application/json": body} if body else None,
+        parameters=list(parameters),
+        responses={200: OpenApiResponse(reply, summary)}
+        | {code: OpenApiResponse(Error, _ERRORS[code]) for code in codes},
+        examples=[OpenApiExample(name, value, request_only=True) for name, value in (examples or {}).items()],
+    )

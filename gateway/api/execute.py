@@ -1,0 +1,91 @@
+from typing import Annotated, Any, Self
+
+from drf_spectacular.utils import OpenApiParameter
+from pydantic import Field, RootModel, model_validator
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from gateway import pipeline
+from gateway.api.bodies import Body, read_body
+from gateway.api.context import Context, Id, agreed
+from gateway.api.description import CONTEXT_HEADERS, described
+from gateway.api.errors import ApiError
+from gateway.api.views import KeyedView
+from gateway.call import Asked
+from gateway.envelope import Envelope
+from gateway.recording import record_bad_request
+
+Tokens = Annotated[int, Field(ge=0, lt=2**31)]
+IDEMPOTENCY_HEADER = OpenApiParameter("Idempotency-Key", str, "header", description="As `idempotency_key`.")
+
+
+class Usage(Body):
+    # Providers' usage objects hold more than this, and are passed on whole.
+    model_config = {"extra": "ignore"}
+
+    input_tokens: Tokens | None = None
+    output_tokens: Tokens | None = None
+
+
+class CallOptions(Body):
+    context: Context | None = None
+    idempotency_key: Id | None = Field(None, description="Sending a write again under its key never repeats it.")
+    dry_run: bool = Field(False, description="Check everything and send nothing.")
+    intent: str | None = Field(None, description="The user's words, for the audit and for reviewers.")
+    model: Id | None = None
+    usage: Usage | None = None
+
+    def asked(self, request: Request, **call: Any) -> Asked:
+        return Asked(
+            idempotency_key=agreed(request, "Idempotency-Key", self.idempotency_key),
+            dry_run=self.dry_run,
+            intent=self.intent or "",
+            model=self.model or "",
+            input_tokens=self.usage.input_tokens if self.usage else None,
+            output_tokens=self.usage.output_tokens if self.usage else None,
+            **call,
+        )
+
+
+class ExecuteRequest(CallOptions):
+    """Give either `name` with `arguments`, or `model_output`."""
+
+    name: str | None = None
+    arguments: Any = Field(None, description="An object, or the text of one, as the model gave it.")
+    model_output: str | None = Field(None, description="The model's raw text, holding one call.")
+
+    @model_validator(mode="after")
+    def _one_call(self) -> Self:
+        if (self.name is None) == (self.model_output is None) or (self.name is None and self.arguments is not None):
+            raise ValueError("Give either name with arguments, or model_output")
+        return self
+
+
+class CallEnvelope(RootModel[Envelope]):
+    pass
+
+
+class ExecuteView(KeyedView):
+    @described(
+        "execute",
+        "Run one tool call",
+        CallEnvelope,
+        body=ExecuteRequest,
+        parameters=[*CONTEXT_HEADERS, IDEMPOTENCY_HEADER],
+        examples={
+            "By name": {"name": "check_stock", "arguments": {"sku": "SKU-003", "quantity": "5"}},
+            "Raw model output": {
+                "model_output": '<tool_call>{"name": "check_stock", "arguments": {"sku": "SKU-001"}}</tool_call>'
+            },
+        },
+    )
+    def post(self, request: Request) -> Response:
+        """Whatever the model should read, refusals too, comes back as HTTP 200 with a `status`."""
+        try:
+            body = read_body(request, ExecuteRequest)
+            caller = self.caller(body.context)
+            asked = body.asked(request, name=body.name, arguments=body.arguments, model_output=body.model_output)
+        except ApiError as error:
+            record_bad_request(self.bare_caller(), str(error))
+            raise
+        return Response(pipeline.execute(caller, asked))

@@ -1,0 +1,21 @@
+from collections.abc import Callable
+
+from django.http import HttpRequest, HttpResponse
+from django.urls import get_resolver
+
+from gateway.api.urls import PREFIXES
+
+
+def api_shortcut(get_response: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:
+    """Goes first, and answers API requests without the sessions, CSRF checks and translations that pages need."""
+    resolver = get_resolver("gateway.api.urls")
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        if not request.path_info.startswith(PREFIXES):
+            return get_response(request)
+        match = resolver.resolve(request.path_info)
+        response: HttpResponse = match.func(request, *match.args, **match.kwargs).render()
+        response["Content-Length"] = len(response.content)
+        return response
+
+    return middleware

@@ -1,0 +1,29 @@
+"""Routes that take keys, not cookies. A trailing slash is optional."""
+
+from typing import Any
+
+from django.urls import re_path
+from rest_framework.request import Request
+
+from gateway.api import conversations, execute, health, tools
+from gateway.api.errors import not_found
+from gateway.api.views import OpenView
+
+PREFIXES = ("/reach/", "/healthz")
+
+
+class NoRoute(OpenView):
+    schema = None
+
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        super().initial(request, *args, **kwargs)
+        raise not_found("route")
+
+
+urlpatterns = [
+    re_path(r"^reach/execute/?$", execute.ExecuteView.as_view()),
+    re_path(r"^reach/tools/?$", tools.ToolsView.as_view()),
+    re_path(r"^reach/conversations/(?P<session_id>[^/]+)/events/?$", conversations.EventsView.as_view()),
+    re_path(r"^healthz/?$", health.HealthView.as_view()),
+    re_path(r"", NoRoute.as_view()),
+]

@@ -1,0 +1,1 @@
+"""The one way out to the network: guarded addresses, a true deadline, bounded replies."""

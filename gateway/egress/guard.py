@@ -1,0 +1,83 @@
+"""Which addresses may be dialled. Callers connect to the very addresses that were checked, never to the name."""
+
+import socket
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+
+from gateway.egress.deadline import Deadline
+
+Address = IPv4Address | IPv6Address
+Resolver = Callable[[str], list[str]]
+
+# Cloud metadata services that are not link-local: Alibaba, Volcengine, Azure, Oracle, and AWS and Google over IPv6.
+_METADATA = {
+    ip_address(each)
+    for each in ("100.100.100.200", "100.96.0.96", "168.63.129.16", "192.0.0.192", "fd00:ec2::254", "fd20:ce::254")
+}
+_WRAPS_IPV4 = [ip_network(each) for each in ("::ffff:0:0/96", "::ffff:0:0:0/96", "64:ff9b::/96", "::/96")]
+_THIS_NETWORK = ip_network("0.0.0.0/8")
+
+# The system's resolver cannot be interrupted, so it is waited for from outside.
+_lookups = ThreadPoolExecutor(32, thread_name_prefix="resolver")
+
+
+class AddressRefused(Exception):
+    def __init__(self, reason: str) -> None:
+        hint = " Only a service marked internal may use one." if reason in ("loopback", "private") else ""
+        super().__init__(f"The service is at a {reason} address.{hint}")
+        self.reason = reason
+
+
+class Unresolved(Exception):
+    pass
+
+
+def refusal(address: Address, *, internal: bool) -> str | None:
+    """The reason not to dial it, if there is one."""
+    address = _unwrapped(address)
+    if address in _METADATA:
+        return "cloud metadata"
+    if address.is_link_local:
+        return "link-local"
+    if address.is_loopback:
+        return None if internal else "loopback"
+    if address.is_multicast or address.is_unspecified or address.is_reserved or address in _THIS_NETWORK:
+        return "reserved"
+    is_private = not address.is_global or getattr(address, "is_site_local", False)
+    return "private" if is_private and not internal else None
+
+
+def system_resolver(host: str) -> list[str]:
+    return list(dict.fromkeys(str(each[4][0]) for each in socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)))
+
+
+def resolve(host: str, deadline: Deadline, resolver: Resolver = system_resolver) -> list[str]:
+    try:
+        return [str(ip_address(host))]
+    except ValueError:
+        lookup = _lookups.submit(resolver, host)
+    try:
+        return lookup.result(deadline.left)
+    except (OSError, UnicodeError) as error:
+        lookup.cancel()
+        raise Unresolved("The service's host name could not be resolved.") from error
+
+
+def allowed_addresses(
+    host: str, deadline: Deadline, *, internal: bool, resolver: Resolver = system_resolver
+) -> list[str]:
+    """Raises AddressRefused if any address of the host is refused, or Unresolved."""
+    addresses = resolve(host, deadline, resolver)
+    for address in addresses:
+        if reason := refusal(ip_address(address.partition("%")[0]), internal=internal):
+            raise AddressRefused(reason)
+    return addresses
+
+
+def _unwrapped(address: Address) -> Address:
+    if isinstance(address, IPv4Address) or int(address) <= 1:
+        return address
+    if any(address in network for network in _WRAPS_IPV4):
+        return IPv4Address(int(address) & 0xFFFFFFFF)
+    return address.sixtofour or (address.teredo[1] if address.teredo else address)

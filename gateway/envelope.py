@@ -1,0 +1,88 @@
+"""What a model gets back from a call, whatever happened."""
+
+from typing import Any, Literal, NotRequired
+
+# pydantic describes these for the API documentation, and before Python 3.12 it needs this TypedDict.
+from typing_extensions import TypedDict
+
+Status = Literal[
+    "ok",
+    "parse_error",
+    "tool_not_found",
+    "validation_error",
+    "forbidden",
+    "rate_limited",
+    "unavailable",
+    "timeout",
+    "error",
+    "pending_approval",
+    "running",
+    "rejected",
+    "expired",
+    "unknown",
+    "duplicate",
+    "conflict",
+    "skipped",
+]
+
+
+class Detail(TypedDict):
+    field: str
+    message: str
+
+
+class Repair(TypedDict):
+    field: str
+    change: str
+
+
+class Meta(TypedDict):
+    request_id: str
+    duration_ms: float
+    attempts: int
+    cached: bool
+    replayed: bool
+    dropped: NotRequired[list[str]]
+    repairs: NotRequired[list[Repair]]
+    returns_mismatch: NotRequired[list[Detail]]
+
+
+class Particulars(TypedDict, total=False):
+    error: str
+    details: list[Detail]
+    available_tools: list[str]
+    retry_after: float
+    message: str
+    review_url: str
+    impact: str
+    preview: Any
+    truncated: bool
+    summary: dict[str, Any]
+    result_id: str
+
+
+class Envelope(Particulars):
+    status: Status
+    tool: str | None
+    call_id: str
+    data: Any
+    retryable: bool
+    meta: Meta
+
+
+class Result(Particulars):
+    """The part of an envelope that does not depend on who asks for it, or when."""
+
+    status: Status
+    data: NotRequired[Any]
+    retryable: NotRequired[bool]
+    returns_mismatch: NotRequired[list[Detail]]
+
+
+class Refused(Exception):
+    """Ends a call before anything is sent."""
+
+    def __init__(self, status: Status, error: str, **particulars: Any) -> None:
+        super().__init__(error)
+        self.result = Result(status=status, error=error, retryable=status in ("rate_limited", "unavailable"))
+        self.result.update(particulars)  # type: ignore[typeddict-item]

@@ -1,0 +1,75 @@
+"""A call as a row of the audit."""
+
+from typing import Any
+
+from audit import journal, masking
+from audit.models import ToolCallLog
+from gateway.call import MAX_NOTED, Asked, Call
+from gateway.caller import Caller
+from gateway.envelope import Result
+from reach import strict_json
+
+RESULT_CHARS = 1000
+TEXT_CHARS = 4000
+
+
+def record(call: Call, result: Result, **columns: Any) -> None:
+    """Returns once the row is committed, or is part of the caller's transaction."""
+    journal.append(ToolCallLog, call_columns(call) | result_columns(result, _hidden_values(call)) | columns)
+
+
+def record_bad_request(caller: Caller, error: str) -> None:
+    journal.append(
+        ToolCallLog, call_columns(Call(caller, Asked())) | {"status": "bad_request", "error": _text(error, [])}
+    )
+
+
+def call_columns(call: Call) -> dict[str, Any]:
+    asked, caller = call.asked, call.caller
+    notes = [f"{each.field}: {each.change}" for each in call.repairs[:MAX_NOTED]]
+    notes += [f"{name[:100]}: dropped" for name in call.dropped[:MAX_NOTED]]
+    return caller.audit_columns | {
+        "call_id": call.id,
+        "trace_id": caller.traceparent[3:35],
+        "via": caller.via,
+        "tool_name": call.name if call.found else masking.text(call.name or "", 200),
+        "revision": call.found and call.found.revision_number,
+        "intent": _text(asked.intent, _hidden_values(call)),
+        "model": asked.model,
+        "input_tokens": asked.input_tokens,
+        "output_tokens": asked.output_tokens,
+        "arguments": masking.payload(call.arguments, _sensitive(call)),
+        "repairs": masking.text("\n".join(notes)) if notes else "",
+        "attempts": call.attempts,
+        "duration_ms": call.watch.milliseconds,
+        "stages": strict_json.dumps(call.watch.stages),
+        "event": "dry_run" if asked.dry_run else "replayed" if call.replayed else "cached" if call.cached else "",
+    }
+
+
+def result_columns(result: Result, hidden: list[str]) -> dict[str, Any]:
+    shown = result.get("summary", result.get("data"))
+    summary = "" if shown is None else _without(masking.payload(shown, max_chars=RESULT_CHARS), hidden)
+    return {"status": result["status"], "error": _text(result.get("error", ""), hidden), "result": summary}
+
+
+def _sensitive(call: Call) -> list[str]:
+    if call.found:
+        return call.definition.sensitive
+    # A call to a tool that is not granted, or is misspelt, carries the same secrets as one that runs.
+    return call.caller.agent.sensitive_names
+
+
+def _hidden_values(call: Call) -> list[str]:
+    """The values of sensitive arguments, which a service or a user may have repeated elsewhere."""
+    return masking.values_of(call.arguments, sensitive) if (sensitive := _sensitive(call)) else []
+
+
+def _text(text: str, hidden: list[str]) -> str:
+    return masking.text(_without(text, hidden), TEXT_CHARS) if text else ""
+
+
+def _without(text: str, hidden: list[str]) -> str:
+    for value in hidden:
+        text = text.replace(value, masking.HIDDEN).replace(strict_json.dumps(value)[1:-1], masking.HIDDEN)
+    return text

@@ -1,0 +1,36 @@
+"""The `reach` command."""
+
+import os
+import sys
+
+import django
+from django.core.management import execute_from_command_line, get_commands, load_command_class
+from django.utils.translation import gettext as _
+
+OUR_APPS = ("reach_site", "gateway", "registry", "audit")
+
+
+def main() -> None:
+    os.environ["DJANGO_SETTINGS_MODULE"] = "reach_site.settings"
+    # The home folder holds keys and audit rows; nothing in it is for other users of the machine.
+    os.umask(0o077)
+    try:
+        django.setup()
+        if sys.argv[1:] in ([], ["-h"], ["--help"], ["help"]):
+            print(_usage())
+        else:
+            execute_from_command_line(["reach", *sys.argv[1:]])
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except Exception as error:
+        if "--traceback" in sys.argv:
+            raise
+        sys.exit(f"reach: {error or type(error).__name__}")
+
+
+def _usage() -> str:
+    commands = {
+        name: load_command_class(app, name).help for name, app in sorted(get_commands().items()) if app in OUR_APPS
+    }
+    lines = [f"  {name:<16}{purpose}" for name, purpose in commands.items()]
+    return "\n".join([_("Usage: reach COMMAND [--help]"), "", *lines])

@@ -1,0 +1,82 @@
+"""Runs the web processes."""
+
+import os
+import signal
+import socket
+import threading
+import time
+from typing import Any
+
+from django.conf import settings
+from django.core.management import CommandError
+from django.db import connection
+from django.utils.translation import gettext as _
+from granian import Granian
+from granian.constants import HTTPModes, Interfaces
+from granian.log import LogLevels
+
+# Threads start as they are needed. Most of them only wait for an upstream.
+THREADS = 640
+CONNECTIONS = 2048
+DRAIN_SECONDS = 60
+
+
+def claim_address(host: str, port: int) -> str:
+    """Checks that the port is free, and returns the address at which people will find the server."""
+    try:
+        # Granian shares its port, so a second server would start without complaint and get half of the calls.
+        socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
+    except (OSError, OverflowError) as error:
+        raise CommandError(
+            _("Cannot listen on %(host)s:%(port)s: %(reason)s") % {"host": host, "port": port, "reason": error}
+        ) from error
+    if "REACH_PUBLIC_URL" not in os.environ:
+        name = "127.0.0.1" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
+        settings.REACH_PUBLIC_URL = os.environ["REACH_PUBLIC_URL"] = f"http://{name}:{port}"
+        settings.ALLOWED_HOSTS.append(name)
+    return str(settings.REACH_PUBLIC_URL)
+
+
+def serve(host: str, port: int, workers: int) -> None:
+    """Returns after SIGTERM or SIGINT, once the calls in flight have been answered."""
+    _disconnect()
+    Granian(
+        "reach_site.wsgi:application",
+        address=host,
+        port=port,
+        interface=Interfaces.WSGI,
+        http=HTTPModes.http1,
+        websockets=False,
+        workers=workers,
+        blocking_threads=THREADS,
+        backlog=CONNECTIONS,
+        backpressure=CONNECTIONS,
+        respawn_failed_workers=True,
+        workers_kill_timeout=DRAIN_SECONDS,
+        log_level=LogLevels.error,
+    ).serve(target_loader=_load_application, wrap_loader=False)
+
+
+def end_with_parent() -> None:
+    """A child whose parent was killed would otherwise keep the port and go on working unseen."""
+
+    def watch(parent: int) -> None:
+        while os.getppid() == parent:
+            time.sleep(1)
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    threading.Thread(target=watch, args=[os.getppid()], daemon=True, name="parent watch").start()
+
+
+def _load_application() -> Any:
+    from reach_site.wsgi import application
+
+    end_with_parent()
+    return application
+
+
+def _disconnect() -> None:
+    """A forked child must not share its parent's connections."""
+    connection.close()
+    if hasattr(connection, "close_pool"):
+        connection.close_pool()

@@ -1,0 +1,156 @@
+"""Every setting comes from the environment; docs/settings.md lists them."""
+
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import environ
+from django.utils.translation import gettext_lazy as _
+
+from reach_site.home import generated_keys, prepare_home
+
+env = environ.Env()
+PACKAGE = Path(__file__).resolve().parent
+MEGABYTE = 1024 * 1024
+
+REACH_HOME = prepare_home(env.str("REACH_HOME", ""))
+REACH_PUBLIC_URL = env.str("REACH_PUBLIC_URL", "http://127.0.0.1:8000").rstrip("/")
+REACH_ENCRYPTION_KEYS = env.list("REACH_ENCRYPTION_KEYS", default=[]) or generated_keys(REACH_HOME, "encryption")
+REACH_AUDIT_KEYS = env.list("REACH_AUDIT_KEYS", default=[]) or generated_keys(REACH_HOME, "audit")
+REACH_MAX_BODY_BYTES = env.int("REACH_MAX_BODY_BYTES", MEGABYTE)
+REACH_MAX_JSON_DEPTH = env.int("REACH_MAX_JSON_DEPTH", 64)
+REACH_MAX_REPLY_BYTES = env.int("REACH_MAX_REPLY_BYTES", 20 * MEGABYTE)
+REACH_MAX_IMPORT_BYTES = env.int("REACH_MAX_IMPORT_BYTES", 50 * MEGABYTE)
+REACH_CA_FILE = env.str("REACH_CA_FILE", "")
+REACH_PROXY = env.str("REACH_PROXY", "")
+REACH_FAILED_KEY_RATE = env.str("REACH_FAILED_KEY_RATE", "30/m")
+REACH_FAILED_LOGIN_RATE = env.str("REACH_FAILED_LOGIN_RATE", "10/5m")
+REDIS_URL = env.str("REDIS_URL", "")
+
+DEBUG = False
+SECRET_KEY = env.str("REACH_SECRET_KEY", "") or generated_keys(REACH_HOME, "secret")[0]
+_public = urlsplit(REACH_PUBLIC_URL)
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", _public.hostname, *env.list("REACH_ALLOWED_HOSTS", default=[])]
+CSRF_TRUSTED_ORIGINS = [f"{_public.scheme}://{_public.netloc}"]
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _public.scheme == "https"
+SESSION_COOKIE_AGE = 12 * 3600
+
+INSTALLED_APPS = [
+    "reach_site",
+    "gateway",
+    "registry",
+    "audit",
+    "unfold",
+    "unfold.contrib.filters",
+    "django.contrib.admin",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.sessions",
+    "django.contrib.messages",
+    "django.contrib.staticfiles",
+    "guardian",
+    "drf_spectacular",
+    "drf_spectacular_sidecar",
+]
+MIDDLEWARE = [
+    "gateway.api.middleware.api_shortcut",
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.locale.LocaleMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+]
+ROOT_URLCONF = "reach_site.urls"
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        # The wheel carries the templates inside this package, where APP_DIRS finds them.
+        "DIRS": [PACKAGE.parent / "templates"] if (PACKAGE.parent / "manage.py").exists() else [],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
+    }
+]
+STATIC_URL = "/static/"
+# Served from the packages themselves, so there is no collectstatic step.
+WHITENOISE_USE_FINDERS = True
+
+
+def _database() -> dict[str, Any]:
+    if not (url := env.str("DATABASE_URL", "")):
+        return {
+            "ENGINE": "django.db.backends.sqlite3",
+            "NAME": REACH_HOME / "reach.sqlite3",
+            "CONN_MAX_AGE": None,
+            "OPTIONS": {
+                # FULL: an answered call's audit row survives a power cut.
+                "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
+                "transaction_mode": "IMMEDIATE",
+                "timeout": 30,
+            },
+        }
+    database = env.db_url_config(url)
+    if database.get("ENGINE") != "django.db.backends.postgresql":
+        raise ValueError("DATABASE_URL must be a PostgreSQL address, such as postgres://user:password@host/name.")
+    options = {"connect_timeout": 5, "pool": {"min_size": 1, "max_size": 10, "timeout": 10}}
+    return database | {"CONN_HEALTH_CHECKS": True, "OPTIONS": options | database.get("OPTIONS", {})}
+
+
+DATABASES = {"default": _database()}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+# Only django-ratelimit's counters live here.
+CACHES = {
+    "default": {"BACKEND": "django.core.cache.backends.redis.RedisCache", "LOCATION": REDIS_URL}
+    if REDIS_URL
+    else {
+        "BACKEND": "reach_site.counters.CounterCache",
+        "LOCATION": "rate_counter",
+        "OPTIONS": {"MAX_ENTRIES": 100_000},
+    }
+}
+
+AUTH_USER_MODEL = "registry.Account"
+AUTHENTICATION_BACKENDS = ["django.contrib.auth.backends.ModelBackend", "guardian.backends.ObjectPermissionBackend"]
+ANONYMOUS_USER_NAME = None
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
+    for name in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword", "NumericPassword")
+]
+
+LANGUAGES = [("en", "English"), ("zh-hans", "简体中文")]
+LANGUAGE_CODE = env.str("REACH_LANGUAGE", "en")
+TIME_ZONE = env.str("REACH_TIME_ZONE", "UTC")
+
+REST_FRAMEWORK = {"DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema", "UNAUTHENTICATED_USER": None}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "Agent-Reach",
+    "DESCRIPTION": _("Send a model's tool call, and get back something the model can act on."),
+    "VERSION": "1",
+    "OAS_VERSION": "3.1.0",
+    "SERVE_URLCONF": "gateway.api.urls",
+    "SERVE_INCLUDE_SCHEMA": False,
+    "SERVE_AUTHENTICATION": [],
+    "SWAGGER_UI_DIST": "SIDECAR",
+    "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
+    "SWAGGER_UI_SETTINGS": {"deepLinking": True, "validatorUrl": None},
+    "POSTPROCESSING_HOOKS": [],
+}
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    # Not INFO: at that level httpx prints whole URLs, keys included.
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {"django.request": {"level": "ERROR"}},
+}

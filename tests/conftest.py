@@ -1,0 +1,95 @@
+import os
+
+import django
+import pytest
+from hypothesis import HealthCheck
+from hypothesis import settings as hypothesis_settings
+
+os.environ["DJANGO_SETTINGS_MODULE"] = "tests.support.settings"
+# Playwright keeps an event loop running in the test's thread, which Django would take for async code.
+os.environ["DJANGO_ALLOW_ASYNC_UNSAFE"] = "1"
+django.setup()
+
+hypothesis_settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=150, suppress_health_check=list(HealthCheck)
+)
+hypothesis_settings.load_profile("seeded")
+
+
+def pytest_sessionfinish(session):
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if os.environ.get("CI") and reporter and reporter.stats.get("skipped"):
+        reporter.write_line("In CI no test may skip.")
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
+@pytest.fixture(scope="session")
+def database():
+    from django.test.utils import setup_test_environment
+
+    from registry.management.base import prepare_database
+
+    setup_test_environment()
+    prepare_database()
+
+
+@pytest.fixture
+def upstream():
+    from tests.support.upstream import Upstream
+
+    with Upstream() as server:
+        yield server
+
+
+@pytest.fixture
+def world(database, upstream):
+    from django.core.cache import cache
+    from django.db import connection
+
+    from tests.support.world import World
+
+    cache.clear()
+    yield World(upstream)
+    connection.close_if_unusable_or_obsolete()
+
+
+@pytest.fixture(scope="module")
+def live(database):
+    """`reach serve`, with two web processes, on the database that `world` fills."""
+    from tests.support.processes import Install
+
+    with Install() as install:
+        yield install.start("serve", "--workers", 2)
+
+
+@pytest.fixture
+def install(tmp_path):
+    """The command, with an empty home of its own."""
+    from tests.support.processes import Install
+
+    with Install(tmp_path / "home") as install:
+        yield install
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from tests.support.browser import chromium
+
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def page(browser, live):
+    from tests.support.browser import watched_page
+
+    with watched_page(browser, live.url) as page:
+        yield page
+
+
+@pytest.fixture(scope="session")
+def redis_url():
+    from tests.support.processes import redis_server
+
+    with redis_server() as url:
+        yield url

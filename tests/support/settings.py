@@ -1,0 +1,18 @@
+"""The product's settings, with a home folder and a database that last as long as this process."""
+
+import atexit
+import os
+import shutil
+import tempfile
+
+from tests.support.databases import new_database_url
+
+for name in [name for name in os.environ if name.startswith("REACH_") or name == "REDIS_URL"]:
+    del os.environ[name]
+os.environ["REACH_HOME"] = tempfile.mkdtemp(prefix="reach-tests-")
+os.environ["DATABASE_URL"] = new_database_url()
+atexit.register(shutil.rmtree, os.environ["REACH_HOME"], ignore_errors=True)
+
+from reach_site.settings import *  # noqa: E402, F403
+
+ALLOWED_HOSTS = ["*"]

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 import environ
 from django.utils.translation import gettext_lazy as _
 
+from reach_site import theme
 from reach_site.home import generated_keys, prepare_home
 
 env = environ.Env()
@@ -25,6 +26,7 @@ REACH_CA_FILE = env.str("REACH_CA_FILE", "")
 REACH_PROXY = env.str("REACH_PROXY", "")
 REACH_FAILED_KEY_RATE = env.str("REACH_FAILED_KEY_RATE", "30/m")
 REACH_FAILED_LOGIN_RATE = env.str("REACH_FAILED_LOGIN_RATE", "10/5m")
+REACH_ENVIRONMENT = env.str("REACH_ENVIRONMENT", "")
 REDIS_URL = env.str("REDIS_URL", "")
 
 DEBUG = False
@@ -80,6 +82,7 @@ TEMPLATES = [
         },
     }
 ]
+UNFOLD = theme.UNFOLD
 STATIC_URL = "/static/"
 # Served from the packages themselves, so there is no collectstatic step.
 WHITENOISE_USE_FINDERS = True

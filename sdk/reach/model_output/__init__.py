@@ -1,55 +1,41 @@
 """Finds the tool calls in what a model wrote."""
 
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
 
 from reach import strict_json
+from reach.model_output.calls import FORM, ToolCall, Unreadable
+from reach.model_output.literals import read_arguments, read_value
+from reach.model_output.scanner import Scanner
+from reach.model_output.shapes import calls_in
 
+__all__ = ["ToolCall", "Unreadable", "names_to_try", "read_arguments", "read_calls", "read_value"]
 
-class Unreadable(ValueError):
-    """The message is a sentence that tells the model what to send instead."""
-
-
-@dataclass(frozen=True)
-class ToolCall:
-    name: str
-    arguments: dict[str, Any]
-    id: str | None = None
+_CALL_NUMBER = re.compile(r":\d{1,9}\Z")
+_NAMESPACE = re.compile(r"\A(?:.*[.:/]|mcp__.+?__)")
 
 
 def read_calls(text: str, max_depth: int = strict_json.MAX_DEPTH) -> list[ToolCall]:
     """Every call in the text, in order. Raises Unreadable if there is none, or if any is not whole."""
     try:
-        value = strict_json.loads(text, max_depth)
-    except strict_json.BadJSON as error:
-        raise Unreadable(f"The call is not valid JSON: {error}.") from None
-    if not isinstance(value, dict) or not isinstance(value.get("name"), str):
-        raise Unreadable('No tool call was found. Send {"name": ..., "arguments": {...}}.')
-    return [ToolCall(value["name"], read_arguments(value.get("arguments"), max_depth))]
-
-
-def read_arguments(given: Any, max_depth: int = strict_json.MAX_DEPTH) -> dict[str, Any]:
-    """Arguments as providers hand them over: an object, text that holds one, or nothing."""
-    while isinstance(given, str):
-        try:
-            given = strict_json.loads(given, max_depth) if given.strip() else None
-        except strict_json.BadJSON as error:
-            raise Unreadable(f"The arguments are not valid JSON: {error}.") from None
-    if given is not None and not isinstance(given, dict):
-        raise Unreadable("The arguments must be one JSON object.")
-    return given or {}
+        calls = _calls(text, max_depth)
+    except RecursionError:
+        raise Unreadable("The output is nested too deeply. Send a flatter value.") from None
+    if not calls:
+        raise Unreadable(f"No tool call was found. Send one, outside any reasoning, as {FORM}.")
+    return calls
 
 
 def names_to_try(name: str) -> Iterator[str]:
     """The name as written, then without the namespace that some models put before it."""
     yield name
-    yield name.strip().rpartition(".")[2]
+    if (bare := _NAMESPACE.sub("", _CALL_NUMBER.sub("", name.strip()))) != name:
+        yield bare
 
 
-def read_value(text: str, max_depth: int = strict_json.MAX_DEPTH) -> Any:
-    """The one whole value that the text spells."""
+def _calls(text: str, max_depth: int) -> list[ToolCall]:
     try:
-        return strict_json.loads(text, max_depth)
-    except strict_json.BadJSON as error:
-        raise Unreadable(f"The value is not valid JSON: {error}.") from None
+        value = strict_json.loads(text, max_depth)
+    except strict_json.BadJSON:
+        return Scanner(text, max_depth).calls()
+    return calls_in(value, max_depth, meant=True)

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 
 from reach import strict_json
 from reach.model_output.calls import FORM, ToolCall, Unreadable
+from reach.model_output.cursor import DEEPEST
 from reach.model_output.literals import read_arguments, read_value
 from reach.model_output.scanner import Scanner
 from reach.model_output.shapes import calls_in
@@ -17,11 +19,7 @@ _NAMESPACE = re.compile(r"\A(?:.*[.:/]|mcp__.+?__)")
 
 def read_calls(text: str, max_depth: int = strict_json.MAX_DEPTH) -> list[ToolCall]:
     """Every call in the text, in order. Raises Unreadable if there is none, or if any is not whole."""
-    try:
-        calls = _calls(text, max_depth)
-    except RecursionError:
-        raise Unreadable("The output is nested too deeply. Send a flatter value.") from None
-    if not calls:
+    if not (calls := _calls(text, min(max_depth, DEEPEST))):
         raise Unreadable(f"No tool call was found. Send one, outside any reasoning, as {FORM}.")
     return calls
 
@@ -34,8 +32,6 @@ def names_to_try(name: str) -> Iterator[str]:
 
 
 def _calls(text: str, max_depth: int) -> list[ToolCall]:
-    try:
-        value = strict_json.loads(text, max_depth)
-    except strict_json.BadJSON:
-        return Scanner(text, max_depth).calls()
-    return calls_in(value, max_depth, meant=True)
+    with suppress(strict_json.BadJSON):
+        return calls_in(strict_json.loads(text, max_depth), max_depth, meant=True)
+    return Scanner(text, max_depth).calls()

@@ -6,13 +6,16 @@ from reach.model_output.calls import CutOff, Malformed, Unreadable
 
 NAME = r"\w[\w.:/-]{0,199}+"
 
+# Whatever the caller allows, Python's own stack must hold it.
+DEEPEST = 128
+
 _SPACE = re.compile(r"\s*+")
 _LAST_WORD = re.compile(r"[^\s,)\]}>]{0,200}+\s*+\Z")
 
 
 class Cursor:
     def __init__(self, text: str, max_depth: int) -> None:
-        self.text, self.max_depth = text, max_depth
+        self.text, self.max_depth = text, min(max_depth, DEEPEST)
         self.at = 0
         self.open_brackets = 0
 

@@ -20,6 +20,8 @@ _NOT_FINITE = {"NaN": math.nan, "Infinity": math.inf, "-Infinity": -math.inf}
 _CONSTANTS = _WORDS | _NOT_FINITE
 _SCALAR = re.compile(rf"(?:-?(?:0|[1-9][0-9]*+)((?:\.[0-9]++)?(?:[eE][+-]?[0-9]++)?)|{'|'.join(_CONSTANTS)})(?![\w.])")
 _BARE_KEY = re.compile(r"[^\W\d]\w*+")
+_REST_OF_OBJECT = re.compile(r"""[\s}\]]*+,\s*+(["'])[^"'\n]{1,200}+\1\s*+:""")
+_ANOTHER_OBJECT = re.compile(r"[\s,]*+\{")
 _FENCE = re.compile(r"\s*+```\w*+")
 
 
@@ -28,7 +30,7 @@ def read_value(text: str, max_depth: int = strict_json.MAX_DEPTH) -> Any:
     with suppress(strict_json.BadJSON):
         return strict_json.loads(text, max_depth)
     cursor = Cursor(text, max_depth)
-    value = read_fenced(cursor)
+    value = _fenced(cursor)
     if cursor.peek():
         raise Malformed(f"more follows the value at character {cursor.at + 1}")
     return value
@@ -46,13 +48,26 @@ def read_arguments(given: Any, max_depth: int = strict_json.MAX_DEPTH) -> dict[s
     return given
 
 
-def read_fenced(cursor: Cursor) -> Any:
+def read_whole(cursor: Cursor) -> Any:
+    """A value that one bracket too many did not close early."""
+    value = _fenced(cursor)
+    if cursor.sees(_REST_OF_OBJECT):
+        raise Malformed(f"the object is closed at character {cursor.at}, before its last keys")
+    return value
+
+
+def read_argument_object(cursor: Cursor) -> dict[str, Any]:
+    """The arguments of a call whose markup has named the tool."""
+    value = read_whole(cursor)
+    if cursor.sees(_ANOTHER_OBJECT):
+        raise Malformed("a second object follows the arguments")
+    return read_arguments(value, cursor.max_depth)
+
+
+def _fenced(cursor: Cursor) -> Any:
     """A value, in a code fence or not."""
     fenced = cursor.take(_FENCE)
-    try:
-        value = read_literal(cursor)
-    except RecursionError:
-        raise TooDeep(cursor.open_brackets) from None
+    value = read_literal(cursor)
     if fenced:
         cursor.skip("```")
     return value

@@ -2,12 +2,11 @@
 
 import re
 from collections.abc import Callable
-from typing import Any
 
 from reach.model_output import pythonic, tags
 from reach.model_output.calls import CutOff, Malformed, ToolCall
 from reach.model_output.cursor import NAME, Cursor
-from reach.model_output.literals import read_arguments, read_fenced
+from reach.model_output.literals import read_argument_object, read_whole
 from reach.model_output.passages import skip_message
 from reach.model_output.shapes import required_calls_in
 
@@ -26,7 +25,6 @@ _FUNCTION = re.compile(tags.FUNCTION)
 _PYTHON_CALL = re.compile(pythonic.CALLEE)
 _PYTHON_LIST = re.compile(rf"\[\s*+{pythonic.CALLEE}")
 _NAME = re.compile(rf"({NAME})(?:\[CALL_ID\]([\w-]++))?(\[ARGS\])?")
-_REST_OF_OBJECT = re.compile(r"""[\s}\]]*+,\s*+(["'])[^"'\n]{1,200}+\1\s*+:""")
 
 _CALL_BEGIN = re.compile(_token("tool call begin"))
 _SEPARATOR = f"(?:{_token('tool sep')}|{_token('tool call argument begin')})"
@@ -57,14 +55,14 @@ def read_announced(cursor: Cursor) -> list[ToolCall]:
         return required_calls_in(read_whole(cursor), cursor.max_depth)
     name, call_id, arguments_follow = cursor.expect(_NAME, "a call").groups()
     is_json = arguments_follow or cursor.peek() in ("{", "`")
-    return [ToolCall(name, _arguments(cursor) if is_json else tags.read_key_values(cursor), call_id)]
+    return [ToolCall(name, read_argument_object(cursor) if is_json else tags.read_key_values(cursor), call_id)]
 
 
 def read_between_tokens(cursor: Cursor) -> list[ToolCall]:
     """DeepSeek V3 (type, then name), V3.1 (name), and Kimi (functions.name:0, which is also the call's id)."""
     cursor.take(_CALL_BEGIN)
     name = (cursor.take(_TYPE_FIRST) or cursor.expect(_NAME_FIRST, "the name of a tool"))[1]
-    arguments = {} if cursor.peek() == "<" else _arguments(cursor)
+    arguments = {} if cursor.peek() == "<" else read_argument_object(cursor)
     cursor.expect(_CALL_END, "the end of the call")
     numbered = _NUMBERED.fullmatch(name)
     return [ToolCall(numbered[1], arguments, name) if numbered else ToolCall(name, arguments)]
@@ -75,7 +73,7 @@ def read_harmony(cursor: Cursor) -> list[ToolCall]:
     header = cursor.expect(_HEADER, "<|message|>")[1]
     recipient = _RECIPIENT.search(header)
     if recipient and recipient[1] not in ("assistant", "user", "all"):
-        return [ToolCall(recipient[1].removeprefix("functions."), _arguments(cursor))]
+        return [ToolCall(recipient[1].removeprefix("functions."), read_argument_object(cursor))]
     if "<|channel|>analysis" in header or (recipient and recipient[1] == "assistant"):
         skip_message(cursor)
     return []
@@ -84,24 +82,12 @@ def read_harmony(cursor: Cursor) -> list[ToolCall]:
 def read_action(cursor: Cursor) -> list[ToolCall]:
     """ReAct."""
     if action := cursor.take(_ACTION):
-        return [ToolCall(action[1], _arguments(cursor))]
+        return [ToolCall(action[1], read_argument_object(cursor))]
     raise CutOff("an Action has no Action Input")
 
 
-def read_whole(cursor: Cursor) -> Any:
-    """A value that one bracket too many did not close early."""
-    value = read_fenced(cursor)
-    if cursor.sees(_REST_OF_OBJECT):
-        raise Malformed(f"the object is closed at character {cursor.at}, before its last keys")
-    return value
-
-
-def _arguments(cursor: Cursor) -> dict[str, Any]:
-    return read_arguments(read_whole(cursor), cursor.max_depth)
-
-
 def _refuse_stray(cursor: Cursor) -> list[ToolCall]:
-    raise Malformed(f"the tag at character {cursor.at + 1} is outside any call")
+    raise Malformed(f"the markup at character {cursor.at + 1} is outside any call")
 
 
 READERS: dict[str, Callable[[Cursor], list[ToolCall]]] = {
@@ -112,4 +98,5 @@ READERS: dict[str, Callable[[Cursor], list[ToolCall]]] = {
     rf"{ACTION}(?=[`\[]?{NAME}[`\]]?[\s*]*+Action ?(?:\d++ )?Input|(?:{NAME}\s*+(?:A[\w ]{{0,12}})?)?\Z)": read_action,
     rf"(?<![A-Za-z0-9_\])]){_PYTHON_LIST.pattern}": pythonic.read_list,
     rf"{tags.PARAMETER}|</{tags.DSML}parameter>|</?arg_(?:key|value)>|\[ARGS\]|{_SEPARATOR}": _refuse_stray,
+    r"^Action Input[:：]": _refuse_stray,
 }

@@ -5,7 +5,7 @@ from typing import Any
 
 from reach.model_output.calls import Malformed, ToolCall, without_repeats
 from reach.model_output.cursor import Cursor
-from reach.model_output.literals import read_fenced, read_items
+from reach.model_output.literals import read_items, read_literal
 
 CALLEE = r"[A-Za-z_][A-Za-z0-9_.-]{0,199}+(?=\()"
 
@@ -26,5 +26,5 @@ def read_call(cursor: Cursor) -> ToolCall:
 
 def _argument(cursor: Cursor) -> tuple[str, Any]:
     if keyword := cursor.take(_KEYWORD):
-        return keyword[1], read_fenced(cursor)
+        return keyword[1], read_literal(cursor)
     raise cursor.missing("an argument") if cursor.sees(_UNFINISHED) else Malformed("an argument has no name")

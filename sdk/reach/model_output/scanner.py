@@ -3,10 +3,13 @@
 import re
 from collections.abc import Callable
 from functools import partial
+from itertools import pairwise
+from typing import Any
 
 from reach.model_output import markup, passages, pythonic
-from reach.model_output.calls import CutOff, TooDeep, ToolCall, Unreadable
+from reach.model_output.calls import CutOff, Malformed, TooDeep, ToolCall, Unreadable
 from reach.model_output.cursor import Cursor
+from reach.model_output.literals import read_whole
 from reach.model_output.shapes import ARGUMENT_KEYS, NAME_KEYS, calls_in
 
 # Gives its calls once it is known whether the output holds any prose.
@@ -46,7 +49,12 @@ class Scanner:
         self._note_prose(len(cursor.text))
         if self.error or self.in_section:
             raise self.error or CutOff("its list of calls is never closed")
-        return [call for finding in self.findings for call in finding(self.has_prose)]
+        found = [finding(self.has_prose) for finding in self.findings]
+        if not self.has_prose and any(
+            first and not first[-1].arguments and not second for first, second in pairwise(found)
+        ):
+            raise Malformed("a call without arguments is followed by a value that belongs to no tool")
+        return [call for calls in found for call in calls]
 
     def _start_afresh(self, marker: re.Match[str] | None = None) -> None:
         self.findings: list[Finding] = []
@@ -61,30 +69,31 @@ class Scanner:
         if reader is markup.read_action:
             self._end_thought(marker)
         self.cursor.at = marker.start()
-        calls = reader(self.cursor)
-        self.findings.append(lambda has_prose: calls)
+        if calls := reader(self.cursor):
+            self.findings.append(lambda has_prose: calls)
 
     def _value(self, marker: re.Match[str]) -> None:
-        cursor = self.cursor
-        cursor.at = marker.start()
-        try:
-            value = markup.read_whole(cursor)
-        except TooDeep:
-            raise
-        except Unreadable:
-            # Prose has brackets too. These matter if they never close, or may have held a call.
-            if not passages.skip_broken(cursor) or _CALL_SIGN.search(cursor.text, marker.start(), cursor.at):
-                raise
-            self.has_prose = True
-        else:
-            self.findings.append(lambda has_prose: calls_in(value, cursor.max_depth, meant=not has_prose))
+        if (value := self._try(marker, read_whole)) is not None:
+            self.findings.append(lambda has_prose: calls_in(value, self.cursor.max_depth, meant=not has_prose))
 
     def _bare_call(self, marker: re.Match[str]) -> None:
         """Among prose, f(a=1) is more likely a sample of code."""
-        if not self.has_prose:
-            self.cursor.at = marker.start()
-            call = pythonic.read_call(self.cursor)
+        if call := self._try(marker, pythonic.read_call):
             self.findings.append(lambda has_prose: [] if has_prose else [call])
+
+    def _try(self, marker: re.Match[str], reader: Callable[[Cursor], Any]) -> Any:
+        """Prose has brackets too. A failure matters only if they never close, or may have held a call."""
+        cursor = self.cursor
+        cursor.at = marker.start()
+        try:
+            return reader(cursor)
+        except TooDeep:
+            raise
+        except Unreadable:
+            if not passages.skip_broken(cursor) or _CALL_SIGN.search(cursor.text, marker.start(), cursor.at):
+                raise
+            self.has_prose = True
+            return None
 
     def _block(self, marker: re.Match[str]) -> None:
         passages.skip_block(self.cursor, marker[0])

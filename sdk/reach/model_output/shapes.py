@@ -77,10 +77,10 @@ def _in_object(fields: dict[str, Any], max_depth: int, meant: bool) -> list[Tool
         return [call for each in lists for call in _in_list(each, max_depth, meant)]
     for key in _WRAPPERS:
         if isinstance(fields.get(key), dict) and (calls := calls_in(fields[key], max_depth, meant=meant)):
-            if "role" not in fields:
-                _refuse_strays(fields, key)
+            if not _is_message(fields):
+                _refuse_strays(fields, key, "content")
             return [replace(call, id=call.id or _id(fields)) for call in calls]
-    if "role" not in fields or not fields.keys().isdisjoint(ARGUMENT_KEYS):
+    if not _is_message(fields):
         for key in NAME_KEYS:
             if isinstance(fields.get(key), str):
                 return _named(fields, key, max_depth, meant)
@@ -101,6 +101,8 @@ def _named(fields: dict[str, Any], name_key: str, max_depth: int, meant: bool) -
     if not name or name.lower() == "final answer" or _is_definition(fields) or fields.keys() & _RESULT_KEYS:
         return []
     key = next((key for key in ARGUMENT_KEYS if key in fields), "")
+    # A name beside nothing but an object is a call whose arguments are under the wrong key.
+    meant = meant or [type(item) for other, item in fields.items() if other != name_key] == [dict]
     if not key and not (fields.get("type") in _CALL_TYPES or (meant and _TOOL_NAME.fullmatch(name))):
         return []
     _refuse_strays(fields, name_key, key)
@@ -109,6 +111,10 @@ def _named(fields: dict[str, Any], name_key: str, max_depth: int, meant: bool) -
 
 def _is_not_the_models_call(value: dict[str, Any]) -> bool:
     return value.get("type") in _OTHER_TYPES or value.get("role") in _OTHER_ROLES or value.get("thought") is True
+
+
+def _is_message(fields: dict[str, Any]) -> bool:
+    return "role" in fields and fields.keys().isdisjoint(ARGUMENT_KEYS)
 
 
 def _resembles_a_call(value: dict[str, Any]) -> bool:

@@ -5,7 +5,7 @@ from typing import Any
 
 from reach.model_output.calls import CutOff, ToolCall, without_repeats
 from reach.model_output.cursor import NAME, Cursor
-from reach.model_output.literals import read_arguments, read_fenced, read_value
+from reach.model_output.literals import read_argument_object, read_value
 
 DSML = r"(?:[|｜]{1,2}DSML[|｜]{1,2} ?)?"
 FUNCTION = rf"<(?:function ?=|{DSML}(?:invoke|function) name=)"
@@ -28,7 +28,7 @@ def read_function(cursor: Cursor) -> list[ToolCall]:
     if self_closed:
         return [ToolCall(name, {})]
     if cursor.peek() in ("{", '"', "`"):
-        arguments = read_arguments(read_fenced(cursor), cursor.max_depth)
+        arguments = read_argument_object(cursor)
         cursor.take(_FUNCTION_END)
         return [ToolCall(name, arguments)]
     parameters = []

@@ -63,6 +63,7 @@ MIDDLEWARE = [
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "registry.admin.tenants.working_tenant",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
 ]
@@ -82,6 +83,8 @@ TEMPLATES = [
         },
     }
 ]
+# A form sends one field for each tool granted.
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 20_000
 UNFOLD = theme.UNFOLD
 STATIC_URL = "/static/"
 # Served from the packages themselves, so there is no collectstatic step.
@@ -123,6 +126,7 @@ CACHES = {
 
 AUTH_USER_MODEL = "registry.Account"
 AUTHENTICATION_BACKENDS = ["django.contrib.auth.backends.ModelBackend", "guardian.backends.ObjectPermissionBackend"]
+LOGIN_URL = "/login/"
 ANONYMOUS_USER_NAME = None
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}

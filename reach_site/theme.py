@@ -42,7 +42,7 @@ def navigation(request: HttpRequest) -> list[dict[str, Any]]:
     from django.contrib import admin
 
     pages = {model._meta.label: page for model, page in admin.site._registry.items()}
-    first = [{"title": _("Overview"), "icon": "monitoring", "link": "/admin/"}]
+    first = [{"title": _("Overview"), "icon": "monitoring", "link": "/admin/"}] if request.user.is_staff else []
     if getattr(request.user, "is_reviewer", False):
         first.append({"title": _("Approvals"), "icon": "approval", "link": "/review/"})
     sections = [
@@ -67,14 +67,19 @@ def title_prefix(request: HttpRequest) -> str:
     return f"[{settings.REACH_ENVIRONMENT}]" if settings.REACH_ENVIRONMENT else ""
 
 
+def banner(request: HttpRequest) -> dict[str, Any]:
+    name = settings.REACH_ENVIRONMENT
+    return {"environment_name": name, "is_production": name.casefold().startswith(("prod", "live", "生产", "正式"))}
+
+
 _TEAL = "#f0fdfa #ccfbf1 #99f6e4 #5eead4 #2dd4bf #14b8a6 #0f766e #115e59 #134e4a #0b3b38 #042f2e"
 _WEIGHTS = ("50", "100", "200", "300", "400", "500", "600", "700", "800", "900", "950")
 
-UNFOLD = {
+UNFOLD: dict[str, Any] = {
     "SITE_TITLE": "Agent-Reach",
     "SITE_HEADER": "Agent-Reach",
     "SITE_SUBHEADER": tenant_name,
-    "SITE_SYMBOL": "hub",
+    "SITE_ICON": lambda request: static("reach/icon.svg"),
     "SITE_URL": None,
     "SHOW_LANGUAGES": True,
     "SHOW_VIEW_ON_SITE": False,
@@ -82,5 +87,9 @@ UNFOLD = {
     "BORDER_RADIUS": "8px",
     "COLORS": {"primary": dict(zip(_WEIGHTS, _TEAL.split(), strict=True))},
     "STYLES": [lambda request: static("reach/admin.css")],
+    "SCRIPTS": [lambda request: static("reach/admin.js")],
+    "SITE_FAVICONS": [{"rel": "icon", "type": "image/svg+xml", "href": lambda request: static("reach/icon.svg")}],
+    "ACCOUNT": {"navigation": [{"title": _("Password and keys"), "link": "/account/"}]},
+    "GLOBAL_CALLBACK": "reach_site.theme.banner",
     "SIDEBAR": {"navigation": navigation},
 }

@@ -40,8 +40,11 @@ def held(account: Account, permission: str, through: str = "pk") -> Q:
 
 
 def names(holder: Holder, permission: str) -> list[str]:
-    """What the holder itself was granted."""
-    return sorted(_rows_of(holder, permission).values_list("content_object__name", flat=True))
+    """What the holder itself was granted, in its own tenant: a superuser may have made tools in others."""
+    found = _rows_of(holder, permission)
+    if isinstance(holder, Account):
+        found = found.filter(content_object__tenant_id=holder.tenant_id)
+    return sorted(found.values_list("content_object__name", flat=True))
 
 
 def give(holder: Holder, permission: str, subjects: Iterable[Tool | Service]) -> None:

@@ -48,11 +48,26 @@ def save_person(actor: Actor, definition: PersonDefinition, person: Account | No
     before = person_document(person) if person else None
     person = person or Account(tenant=actor.tenant)
     _fill(person, definition)
+    if person == actor.person and not (person.is_active and person.operates):
+        raise invalid("", _("You would lock yourself out. Ask another operator to make this change."))
     person.save()
     person.groups.set([ensure_group(actor, Team, name).group for name in definition.groups])
     _own(actor, person, definition.tools, definition.services)
     after = person_document(person) | ({"password": "replaced"} if definition.password and before else {})
     record(actor, ChangeLog.Kind.PERSON, person.username, before, after)
+    return person
+
+
+def change_own_password(actor: Actor, current: str, password: str) -> Account:
+    person = actor.person
+    if not person or not person.check_password(current):
+        raise invalid("current", _("This is not your current password."))
+    _set_password(person, password)
+    with changing():
+        person.save(update_fields=["password"])
+        # A superuser may be working in another tenant than their own.
+        at_home = Actor.of(Account.objects.get(pk=person.pk), actor.source)
+        record(at_home, ChangeLog.Kind.PERSON, person.username, {}, {"password": "replaced"})
     return person
 
 
@@ -73,6 +88,8 @@ def delete_team(actor: Actor, team: Team) -> None:
     actor.must_operate(team)
     if reviewed := grants.names(team.group, "review_tool"):
         raise invalid("", _("The group still reviews these tools: %s") % ", ".join(reviewed[:10]))
+    if channels := list(team.channel_set.values_list("name", flat=True)[:10]):
+        raise invalid("", _("The group still has these notification channels: %s") % ", ".join(channels))
     record(actor, ChangeLog.Kind.TEAM, team.name, team_document(team), None)
     team.group.delete()
 
@@ -110,12 +127,17 @@ def _fill(person: Account, definition: PersonDefinition) -> None:
     except ValidationError as error:
         raise Invalid(*(Fault(key, text) for key, texts in error.message_dict.items() for text in texts)) from None
     if definition.password:
-        try:
-            validate_password(definition.password, person)
-        except ValidationError as error:
-            raise Invalid(*(Fault("password", text) for text in error.messages)) from None
-    if definition.password or not person.password:
-        person.set_password(definition.password or None)
+        _set_password(person, definition.password)
+    elif not person.password:
+        person.set_unusable_password()
+
+
+def _set_password(person: Account, password: str) -> None:
+    try:
+        validate_password(password, person)
+    except ValidationError as error:
+        raise Invalid(*(Fault("password", text) for text in error.messages)) from None
+    person.set_password(password)
 
 
 def _owned(holder: grants.Holder) -> dict[str, Any]:

@@ -4,11 +4,11 @@ from django.db.models import Q
 from django.utils.translation import gettext as _
 
 from audit.models import ChangeLog
-from registry import encryption
-from registry.actions.base import Actor, changing, record
+from registry import encryption, grants
+from registry.actions.base import Actor, by_names, changing, record
 from registry.definitions import ServiceDefinition
 from registry.errors import invalid
-from registry.models import Service, Tool
+from registry.models import Account, Service, Team, Tool
 
 
 @changing()
@@ -48,6 +48,24 @@ def delete_service(actor: Actor, service: Service) -> None:
         raise invalid("", _("These tools still use the service: %s") % ", ".join(names))
     record(actor, ChangeLog.Kind.SERVICE, service.name, _state(service), None)
     service.delete()
+
+
+@changing()
+def set_owners(actor: Actor, service: Service, people: list[str], groups: list[str]) -> None:
+    actor.must_operate(service)
+    before = owners_of(service)
+    accounts = by_names(Account.objects.filter(tenant=actor.tenant, is_agent=False), people, "owners", "username")
+    teams = by_names(Team.objects.filter(tenant=actor.tenant), groups, "owner_groups")
+    grants.replace_holders(service, "own_service", [*accounts, *(team.group for team in teams)])
+    record(actor, ChangeLog.Kind.SERVICE, service.name, before, owners_of(service))
+
+
+def owners_of(service: Service) -> dict[str, Any]:
+    direct, shared = (table.filter(content_object=service) for table in grants.rows("own_service"))
+    return {
+        "owners": sorted(direct.values_list("user__username", flat=True)),
+        "owner_groups": sorted(shared.values_list("group__team__name", flat=True)),
+    }
 
 
 def _reaches_further_inside(earlier: ServiceDefinition | None, definition: ServiceDefinition) -> bool:

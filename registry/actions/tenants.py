@@ -25,6 +25,16 @@ def create_tenant(actor: Actor | None, name: str) -> Tenant:
     return tenant
 
 
+@changing()
+def enter_tenant(actor: Actor, tenant: Tenant) -> None:
+    """Audits a superuser's switch in both tenants. Neither learns the other's name."""
+    actor.must_be_superuser(_("Only a superuser may work in another tenant."))
+    if tenant != actor.tenant:
+        for place, arrives in ((actor.tenant, False), (tenant, True)):
+            before, after = {"works_here": not arrives}, {"works_here": arrives}
+            record(Actor(place, actor.source, actor.person), ChangeLog.Kind.PERSON, actor.name, before, after)
+
+
 def ensure_tenant(name: str) -> Tenant:
     if tenant := Tenant.objects.filter(name=name).first():
         return tenant

@@ -18,6 +18,7 @@ from django.utils.translation import gettext as _
 from unfold.admin import ModelAdmin
 
 from registry.actions.base import Actor
+from registry.admin.frame import framed
 from registry.errors import Fault, Invalid, NotAllowed
 from registry.models import Account
 
@@ -123,9 +124,7 @@ class TenantAdmin(ModelAdmin):
         return path(pattern, self.admin_site.admin_view(view), name=name)
 
     def page(self, request: HttpRequest, template: str, title: Any, **context: Any) -> TemplateResponse:
-        request.current_app = self.admin_site.name
-        shared = {**self.admin_site.each_context(request), "opts": self.opts, "title": title}
-        return TemplateResponse(request, template, shared | context)
+        return framed(request, template, title, **{"opts": self.opts} | context)
 
     def history_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
         query = {"kind": ",".join(self.change_kinds), "name": str(self.found(request, object_id))}

@@ -9,7 +9,7 @@ from registry.errors import Fault
 
 HttpUrl = Annotated[str, AfterValidator(lambda url: addresses.checked_http_url(url.strip()))]
 
-_AUTH_KEYS = {
+AUTH_KEYS = {
     "bearer": (),
     "basic": ("username",),
     "header": ("name",),
@@ -46,9 +46,9 @@ class Auth(Part):
     def _fits_its_type(self) -> Self:
         faults = []
         for key in ("name", "username", "token_url", "client_id", "scope"):
-            if getattr(self, key) and key not in _AUTH_KEYS[self.type]:
+            if getattr(self, key) and key not in AUTH_KEYS[self.type]:
                 faults.append(Fault(key, _("Authentication of type %s does not use this.") % self.type))
-            elif not getattr(self, key) and key in _AUTH_KEYS[self.type] and key not in ("username", "scope"):
+            elif not getattr(self, key) and key in AUTH_KEYS[self.type] and key not in ("username", "scope"):
                 faults.append(Fault(key, _("Authentication of type %s needs this.") % self.type))
         if self.type == "header" and self.name and (reason := headers.refusal(self.name, for_credential=True)):
             faults.append(Fault("name", reason))

@@ -1,0 +1,65 @@
+from typing import Any, Literal
+
+from django.utils.translation import gettext as _
+from pydantic import Field
+
+from audit.models import ChangeLog
+from registry import encryption
+from registry.actions.base import Actor, by_names, changing, record
+from registry.definitions.base import Label, Part
+from registry.errors import invalid
+from registry.models import Channel, Team
+
+
+class ChannelDefinition(Part):
+    name: Label
+    # With none, the channel is the whole tenant's.
+    group: Label | None = None
+    language: Literal["", "en", "zh-hans"] = ""
+    internal: bool = False
+    url: str = Field("", exclude=True, repr=False)
+
+
+@changing()
+def save_channel(actor: Actor, definition: ChannelDefinition) -> Channel:
+    """Creates or replaces the channel of this name. With no address given, the stored one stays."""
+    actor.must_operate()
+    channel = Channel.objects.filter(tenant=actor.tenant, name=definition.name).first()
+    before = channel_document(channel) if channel else None
+    channel = channel or Channel(tenant=actor.tenant, name=definition.name)
+    moved = not before or bool(definition.url and not encryption.holds(channel.encrypted_url, definition.url))
+    if definition.internal and (moved or not channel.internal):
+        actor.must_be_superuser(_("Only a superuser may make a channel internal, or move an internal one."))
+    if moved:
+        _check_address(definition.url)
+        channel.encrypted_url = encryption.encrypt(definition.url)
+    teams = Team.objects.filter(tenant=actor.tenant)
+    channel.team = by_names(teams, [definition.group], "group")[0] if definition.group else None
+    channel.language, channel.internal = definition.language, definition.internal
+    channel.save()
+    after = channel_document(channel) | ({"url": "replaced"} if moved and before else {})
+    record(actor, ChangeLog.Kind.CHANNEL, channel.name, before, after)
+    return channel
+
+
+@changing()
+def delete_channel(actor: Actor, channel: Channel) -> None:
+    actor.must_operate(channel)
+    record(actor, ChangeLog.Kind.CHANNEL, channel.name, channel_document(channel), None)
+    channel.delete()
+
+
+def channel_document(channel: Channel) -> dict[str, Any]:
+    group = channel.team.name if channel.team else None
+    given = {"name": channel.name, "group": group, "language": channel.language, "internal": channel.internal}
+    return ChannelDefinition.model_validate(given).dump()
+
+
+def _check_address(url: str) -> None:
+    # Imported here: Apprise loads over a hundred plugins, which a web process seldom needs.
+    from apprise import Apprise
+
+    if not url:
+        raise invalid("url", _("This is required."))
+    if not Apprise.instantiate(url):
+        raise invalid("url", _("Apprise cannot read this address. Check its scheme and its token."))

@@ -1,0 +1,68 @@
+from typing import Any
+
+from django.conf import settings
+from django.contrib import admin
+from django.utils.translation import gettext_lazy as _
+
+from registry.actions import channels
+from registry.actions.base import Actor
+from registry.admin import fields
+from registry.admin.editing import DefinitionAdmin
+from registry.admin.forms import DefinitionForm, Document, Section
+from registry.models import Channel, Team
+
+EVERYONE = _("The whole tenant")
+LANGUAGES = {"": _("The gateway's language"), **dict(settings.LANGUAGES)}
+
+
+class ChannelForm(DefinitionForm):
+    name = fields.Text(_("Name"), example="finance-chat", required=True)
+    url = fields.Secret(
+        _("Apprise address"),
+        _("Such as dingtalk://SECRET@TOKEN, feishu://TOKEN, wecombot://KEY or mailtos://user:password@example.com."),
+    )
+    internal = fields.Switch(_("Internal"), _("Allows loopback and private addresses. Only a superuser can set this."))
+    group = fields.Choice(_("Group"), _("A group's channel hears of the calls that the group reviews."))
+    language = fields.Choice(_("Language"), choices=list(LANGUAGES.items()))
+
+    model = Channel
+    superusers_only = ("internal",)
+    sections = (
+        Section(
+            _("Channel"),
+            _("The address holds the channel's token, so it is stored encrypted and never shown again."),
+            ("name", "url", "internal"),
+        ),
+        Section(_("Audience"), _("Who reads it."), ("group", "language")),
+    )
+
+    def describe(self, subject: Channel) -> Document:
+        return channels.channel_document(subject)
+
+    def prepare(self) -> None:
+        names = Team.objects.filter(tenant=self.actor.tenant).values_list("name", "name")
+        self.fields["group"].choices = [("", EVERYONE), *names]  # type: ignore[attr-defined]
+        self.say_stored("url", bool(self.subject))
+
+    def store(self, document: Document) -> Channel:
+        return channels.save_channel(self.actor, channels.ChannelDefinition.parse(document))
+
+
+@admin.register(Channel)
+class ChannelAdmin(DefinitionAdmin):
+    definition_form = ChannelForm
+    change_kinds = ("channel",)
+    list_display = ["name", "audience", "written_in"]
+    list_select_related = ["team"]
+    empty_hint = _("Add a chat or e-mail channel, so that reviewers hear when a call waits for them.")
+
+    def remove(self, actor: Actor, obj: Channel) -> None:
+        channels.delete_channel(actor, obj)
+
+    @admin.display(description=_("Audience"))
+    def audience(self, channel: Channel) -> Any:
+        return channel.team.name if channel.team else EVERYONE
+
+    @admin.display(description=_("Language"))
+    def written_in(self, channel: Channel) -> Any:
+        return LANGUAGES.get(channel.language, channel.language)

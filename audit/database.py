@@ -42,6 +42,13 @@ def writes(function: Callable[P, T]) -> Callable[P, T]:
     return reads(in_transaction)
 
 
+def lock(name: str) -> None:
+    """Until the transaction ends. On SQLite a transaction that writes already has the whole database."""
+    if connection.vendor == "postgresql":
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", [name])
+
+
 def runs_here() -> bool:
     """Work that is part of an open transaction must stay on its connection."""
     return getattr(_this_thread, "is_ours", False) or connection.in_atomic_block

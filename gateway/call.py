@@ -2,6 +2,7 @@
 
 import time
 import uuid
+from concurrent.futures import Future
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 from gateway.caller import Caller
 from gateway.egress.deadline import Deadline
 from gateway.envelope import Envelope, Meta, Result
-from gateway.runners.base import Prepared
+from gateway.runners.base import Answered, Outcome, Prepared
 from reach.arguments import Repair
 from registry.catalog import LiveTool
 from registry.definitions import ToolDefinition
@@ -64,6 +65,16 @@ class Call:
     attempts: int = 0
     cached: bool = False
     replayed: bool = False
+    # The service's last answer as it came, and its data once masked.
+    answer: Answered | None = None
+    reply: Any = None
+    # A success's data, masked and selected but not trimmed.
+    whole_data: Any = None
+    late_answer: Future[Outcome] | None = None
+    # Sensitive values of the call for which this one looks something up.
+    also_hidden: list[str] = field(default_factory=list)
+    # Whether the ledger has audited its outcome already.
+    recorded: bool = False
 
     @property
     def tool(self) -> LiveTool:
@@ -78,6 +89,12 @@ class Call:
     def deadline(self) -> Deadline:
         """Starts when it is first asked for, which is when the call begins to wait for the service."""
         return Deadline.after(self.definition.timeout_seconds)
+
+    @property
+    def time_to_start(self) -> float:
+        """How long it may still wait. A write keeps some time back: sent in its last moment, it would end `unknown`."""
+        reserve = 0 if self.definition.is_read else min(1, self.definition.timeout_seconds / 4)
+        return max(0, self.deadline.left - reserve)
 
     @property
     def variables(self) -> dict[str, Any]:

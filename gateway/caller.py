@@ -20,6 +20,9 @@ class Caller:
     traceparent: str = ""
     # The entry point, for the audit.
     via: str = "execute"
+    key_digest: str = ""
+    # Set when a person tries a tool in the admin.
+    person_id: int | None = None
 
     @cached_property
     def roles(self) -> list[str]:

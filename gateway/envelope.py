@@ -1,6 +1,6 @@
 """What a model gets back from a call, whatever happened."""
 
-from typing import Any, Literal, NotRequired
+from typing import Any, Literal, NotRequired, cast
 
 # pydantic describes these for the API documentation, and before Python 3.12 it needs this TypedDict.
 from typing_extensions import TypedDict
@@ -79,10 +79,16 @@ class Result(Particulars):
     returns_mismatch: NotRequired[list[Detail]]
 
 
-class Refused(Exception):
-    """Ends a call before anything is sent."""
+class Stopped(Exception):
+    """Ends a call, with this result, before anything is sent."""
 
+    def __init__(self, result: Result) -> None:
+        super().__init__(result.get("error", result["status"]))
+        self.result = result
+
+
+class Refused(Stopped):
     def __init__(self, status: Status, error: str, **particulars: Any) -> None:
-        super().__init__(error)
-        self.result = Result(status=status, error=error, retryable=status in ("rate_limited", "unavailable"))
-        self.result.update(particulars)  # type: ignore[typeddict-item]
+        retryable = status in ("rate_limited", "unavailable")
+        super().__init__(Result(status=status, error=error, retryable=retryable))
+        self.result.update(cast(Result, particulars))

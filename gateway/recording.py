@@ -15,7 +15,7 @@ TEXT_CHARS = 4000
 
 def record(call: Call, result: Result, **columns: Any) -> None:
     """Returns once the row is committed, or is part of the caller's transaction."""
-    journal.append(ToolCallLog, call_columns(call) | result_columns(result, _hidden_values(call)) | columns)
+    journal.append(ToolCallLog, call_columns(call) | result_columns(result, hidden_values(call)) | columns)
 
 
 def record_bad_request(caller: Caller, error: str) -> None:
@@ -34,21 +34,27 @@ def call_columns(call: Call) -> dict[str, Any]:
         "via": caller.via,
         "tool_name": call.name if call.found else masking.text(call.name or "", 200),
         "revision": call.found and call.found.revision_number,
-        "intent": _text(asked.intent, _hidden_values(call)),
+        "intent": _text(asked.intent, hidden_values(call)),
         "model": asked.model,
-        "input_tokens": asked.input_tokens,
-        "output_tokens": asked.output_tokens,
-        "arguments": masking.payload(call.arguments, _sensitive(call)),
+        "arguments": _without(masking.payload(call.arguments, _sensitive(call)), call.also_hidden),
         "repairs": masking.text("\n".join(notes)) if notes else "",
-        "attempts": call.attempts,
-        "duration_ms": call.watch.milliseconds,
-        "stages": strict_json.dumps(call.watch.stages),
+        **measures(call),
         "event": "dry_run" if asked.dry_run else "replayed" if call.replayed else "cached" if call.cached else "",
     }
 
 
+def measures(call: Call) -> dict[str, Any]:
+    return {
+        "attempts": call.attempts,
+        "input_tokens": call.asked.input_tokens,
+        "output_tokens": call.asked.output_tokens,
+        "duration_ms": call.watch.milliseconds,
+        "stages": strict_json.dumps(call.watch.stages),
+    }
+
+
 def result_columns(result: Result, hidden: list[str]) -> dict[str, Any]:
-    shown = result.get("summary", result.get("data"))
+    shown = result.get("summary") if result.get("truncated") else result.get("data")
     summary = "" if shown is None else _without(masking.payload(shown, max_chars=RESULT_CHARS), hidden)
     return {"status": result["status"], "error": _text(result.get("error", ""), hidden), "result": summary}
 
@@ -60,9 +66,10 @@ def _sensitive(call: Call) -> list[str]:
     return call.caller.agent.sensitive_names
 
 
-def _hidden_values(call: Call) -> list[str]:
+def hidden_values(call: Call) -> list[str]:
     """The values of sensitive arguments, which a service or a user may have repeated elsewhere."""
-    return masking.values_of(call.arguments, sensitive) if (sensitive := _sensitive(call)) else []
+    own = masking.values_of(call.arguments, sensitive) if (sensitive := _sensitive(call)) else []
+    return own + call.also_hidden
 
 
 def _text(text: str, hidden: list[str]) -> str:

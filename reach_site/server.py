@@ -1,10 +1,9 @@
-"""Runs the web processes."""
+"""Runs the web processes, with a background worker beside them."""
 
+import gc
 import os
-import signal
 import socket
-import threading
-import time
+from importlib import import_module
 from typing import Any
 
 from django.conf import settings
@@ -15,8 +14,8 @@ from granian import Granian
 from granian.constants import HTTPModes, Interfaces
 from granian.log import LogLevels
 
-# Threads start as they are needed. Most of them only wait for an upstream.
-THREADS = 640
+from reach_site import worker
+
 CONNECTIONS = 2048
 DRAIN_SECONDS = 60
 
@@ -40,6 +39,14 @@ def claim_address(host: str, port: int) -> str:
 def serve(host: str, port: int, workers: int) -> None:
     """Returns after SIGTERM or SIGINT, once the calls in flight have been answered."""
     _disconnect()
+    # Loaded before the fork and then left alone by the collector, this memory is shared by all of the processes.
+    import_module("reach_site.wsgi")
+    gc.freeze()
+    with worker.supervised(DRAIN_SECONDS):
+        _serve_web(host, port, workers)
+
+
+def _serve_web(host: str, port: int, workers: int) -> None:
     Granian(
         "reach_site.wsgi:application",
         address=host,
@@ -48,7 +55,7 @@ def serve(host: str, port: int, workers: int) -> None:
         http=HTTPModes.http1,
         websockets=False,
         workers=workers,
-        blocking_threads=THREADS,
+        blocking_threads=settings.REACH_THREADS,
         backlog=CONNECTIONS,
         backpressure=CONNECTIONS,
         respawn_failed_workers=True,
@@ -57,21 +64,10 @@ def serve(host: str, port: int, workers: int) -> None:
     ).serve(target_loader=_load_application, wrap_loader=False)
 
 
-def end_with_parent() -> None:
-    """A child whose parent was killed would otherwise keep the port and go on working unseen."""
-
-    def watch(parent: int) -> None:
-        while os.getppid() == parent:
-            time.sleep(1)
-        os.kill(os.getpid(), signal.SIGTERM)
-
-    threading.Thread(target=watch, args=[os.getppid()], daemon=True, name="parent watch").start()
-
-
 def _load_application() -> Any:
     from reach_site.wsgi import application
 
-    end_with_parent()
+    worker.end_with_parent()
     return application
 
 

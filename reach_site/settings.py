@@ -22,6 +22,10 @@ REACH_MAX_BODY_BYTES = env.int("REACH_MAX_BODY_BYTES", MEGABYTE)
 REACH_MAX_JSON_DEPTH = env.int("REACH_MAX_JSON_DEPTH", 64)
 REACH_MAX_REPLY_BYTES = env.int("REACH_MAX_REPLY_BYTES", 20 * MEGABYTE)
 REACH_MAX_IMPORT_BYTES = env.int("REACH_MAX_IMPORT_BYTES", 50 * MEGABYTE)
+REACH_THREADS = env.int("REACH_THREADS", 640)
+REACH_CALLS_PER_MINUTE = env.int("REACH_CALLS_PER_MINUTE", 0)
+REACH_LEDGER_DAYS = env.int("REACH_LEDGER_DAYS", 30)
+REACH_RESULT_SECONDS = env.int("REACH_RESULT_SECONDS", 24 * 3600)
 REACH_CA_FILE = env.str("REACH_CA_FILE", "")
 REACH_PROXY = env.str("REACH_PROXY", "")
 REACH_FAILED_KEY_RATE = env.str("REACH_FAILED_KEY_RATE", "30/m")
@@ -86,6 +90,14 @@ TEMPLATES = [
 # A form sends one field for each tool granted.
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 20_000
 UNFOLD = theme.UNFOLD
+_results_on_disk = {
+    "BACKEND": "django.core.files.storage.FileSystemStorage",
+    "OPTIONS": {"location": REACH_HOME / "results", "file_permissions_mode": 0o600},
+}
+STORAGES = {
+    "results": env.json("REACH_RESULT_STORAGE", _results_on_disk),
+    "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
+}
 STATIC_URL = "/static/"
 # Served from the packages themselves, so there is no collectstatic step.
 WHITENOISE_USE_FINDERS = True

@@ -22,17 +22,25 @@ class Body(BaseModel):
 B = TypeVar("B", bound=BaseModel)
 
 
-def read_body(request: Request, shape: type[B]) -> B:
+def read_body(request: Request, shape: type[B], *, optional: bool = False) -> B:
+    return _shaped(read_json(request, b"{}" if optional else b""), shape)
+
+
+def read_query(request: Request, shape: type[B]) -> B:
+    return _shaped({name: value for name, value in request.query_params.items() if value}, shape)
+
+
+def _shaped(given: Any, shape: type[B]) -> B:
     try:
-        return shape.model_validate(read_json(request))
+        return shape.model_validate(given)
     except ValidationError as error:
         raise bad_request(" ".join(map(_sentence, error.errors()[:10]))) from None
 
 
-def read_json(request: Request) -> Any:
+def read_json(request: Request, if_empty: bytes = b"") -> Any:
     """Whatever its content type says: curl -d says it is a form."""
     try:
-        return strict_json.loads(_read_bytes(request).decode("utf-8-sig"), settings.REACH_MAX_JSON_DEPTH)
+        return strict_json.loads((_read_bytes(request) or if_empty).decode("utf-8-sig"), settings.REACH_MAX_JSON_DEPTH)
     except UnicodeDecodeError:
         raise bad_request("The body is not UTF-8 text.", "invalid_json") from None
     except strict_json.BadJSON as error:

@@ -11,7 +11,7 @@ from gateway.api.bodies import Body
 from gateway.api.errors import bad_request
 from gateway.caller import Caller
 from reach.arguments.problems import unsendable
-from registry.catalog import LiveAgent
+from registry.catalog import LiveKey
 
 MAX_ID_CHARS = 200
 _TRACEPARENT = re.compile(r"00-(?!0{32})[0-9a-f]{32}-(?!0{16})[0-9a-f]{16}-[0-9a-f]{2}")
@@ -46,22 +46,28 @@ class Context(Body):
 _NO_CONTEXT = Context()
 
 
-def caller_of(request: Request, agent: LiveAgent, context: Context | None, via: str) -> Caller:
+def caller_of(request: Request, key: LiveKey, context: Context | None, via: str) -> Caller:
+    assert key.agent, "Only an agent's keys have a caller."
     context = context or _NO_CONTEXT
     traceparent = request.META.get("HTTP_TRACEPARENT", "")
-    request_id = header(request, "X-Request-Id")
-    if request_id and not request_id.isascii():
-        raise bad_request("X-Request-Id must be printable ASCII.")
     return Caller(
-        agent,
+        key.agent,
         user_id=agreed(request, "Reach-User-Id", context.user_id),
         session_id=agreed(request, "Reach-Session-Id", context.session_id),
         claimed_roles=_roles(request, context.roles),
         attributes=context.attributes or {},
-        request_id=request_id or uuid.uuid4().hex,
+        request_id=request_id_of(request),
         traceparent=traceparent if _TRACEPARENT.fullmatch(traceparent) else "",
         via=via,
+        key_digest=key.digest,
     )
+
+
+def request_id_of(request: Request) -> str:
+    given = header(request, "X-Request-Id")
+    if given and not given.isascii():
+        raise bad_request("X-Request-Id must be printable ASCII.")
+    return given or uuid.uuid4().hex
 
 
 def agreed(request: Request, name: str, in_body: str | None) -> str:

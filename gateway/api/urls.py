@@ -5,7 +5,7 @@ from typing import Any
 from django.urls import re_path
 from rest_framework.request import Request
 
-from gateway.api import conversations, execute, health, tools
+from gateway.api import calls, conversations, execute, health, results, tools
 from gateway.api.errors import not_found
 from gateway.api.views import OpenView
 
@@ -23,6 +23,13 @@ class NoRoute(OpenView):
 urlpatterns = [
     re_path(r"^reach/execute/?$", execute.ExecuteView.as_view()),
     re_path(r"^reach/tools/?$", tools.ToolsView.as_view()),
+    re_path(r"^reach/calls/?$", calls.CallsView.as_view()),
+    re_path(r"^reach/calls/(?P<call_id>[^/]+)/?$", calls.CallView.as_view()),
+    re_path(r"^reach/calls/(?P<call_id>[^/]+)/cancel/?$", calls.CancelView.as_view()),
+    re_path(r"^reach/calls/(?P<call_id>[^/]+)/confirm/?$", calls.ConfirmView.as_view()),
+    re_path(r"^reach/calls/(?P<call_id>[^/]+)/decision/?$", calls.DecisionView.as_view()),
+    re_path(r"^reach/calls/(?P<call_id>[^/]+)/settle/?$", calls.SettleView.as_view()),
+    re_path(r"^reach/results/(?P<result_id>[^/]+)/?$", results.ResultView.as_view()),
     re_path(r"^reach/conversations/(?P<session_id>[^/]+)/events/?$", conversations.EventsView.as_view()),
     re_path(r"^healthz/?$", health.HealthView.as_view()),
     re_path(r"", NoRoute.as_view()),

@@ -58,8 +58,7 @@ class KeyedView(OpenView):
         return self.request.auth
 
     def caller(self, context: Context | None = None) -> Caller:
-        assert self.key.agent, "Only an agent's keys have a caller."
-        return caller_of(self.request, self.key.agent, context, self.via)
+        return caller_of(self.request, self.key, context, self.via)
 
     def bare_caller(self) -> Caller:
         """As much as is known of the caller of a malformed request."""

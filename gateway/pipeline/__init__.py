@@ -1,12 +1,19 @@
-"""The order of one call. Every entry point goes through `execute`."""
+"""The order of one call. Every entry point goes through `run`."""
 
+import logging
+
+from audit import database
 from gateway import policy
 from gateway.call import Asked, Call
 from gateway.caller import Caller
-from gateway.envelope import Envelope, Refused, Result
-from gateway.pipeline import intake
+from gateway.envelope import Envelope, Result, Stopped
+from gateway.ledger import repeats
+from gateway.limits import rates
+from gateway.pipeline import holding, intake, lookups, sending
 from gateway.recording import record
-from gateway.runners.base import Answered, Attempt, MaybeSent, Verdict
+from gateway.results.presenting import with_fallback
+
+logger = logging.getLogger(__name__)
 
 
 def execute(caller: Caller, asked: Asked) -> Envelope:
@@ -14,29 +21,35 @@ def execute(caller: Caller, asked: Asked) -> Envelope:
 
 
 def run(call: Call) -> Envelope:
+    """Raises only if the call cannot be audited, and then nothing more is sent."""
     try:
-        intake.parse(call)
-        intake.find_tool(call)
-        policy.check_caller(call)
-        intake.fit_arguments(call)
-        policy.check_rules(call)
-        call.watch.lap("validate")
-        result = Result(status="ok") if call.asked.dry_run else _send(call)
-    except Refused as refusal:
-        result = refusal.result
-    record(call, result)
+        result = _stages(call)
+    except Stopped as stop:
+        result = with_fallback(call, stop.result)
+    except database.FAILURES:
+        raise
+    except Exception:
+        logger.exception("Call %s failed", call.id)
+        result = sending.FAULT
+    if not call.recorded:
+        record(call, result)
     return call.envelope(result)
 
 
-def _send(call: Call) -> Result:
-    assert call.prepared
-    call.attempts += 1
-    outcome = call.prepared.send(Attempt(call.id, call.caller, call.deadline, not call.definition.is_read))
-    call.watch.lap("run")
-    if isinstance(outcome, Answered):
-        if outcome.verdict is Verdict.OK:
-            return Result(status="ok", data=outcome.data)
-        return Result(status="error", error=f"{outcome.reason} {outcome.data}")
-    if isinstance(outcome, MaybeSent):
-        return Result(status="timeout" if outcome.timed_out else "error", error=outcome.reason)
-    return Result(status="error" if outcome.permanent else "unavailable", error=outcome.reason)
+def _stages(call: Call) -> Result:
+    intake.parse(call)
+    intake.find_tool(call)
+    policy.check_caller(call)
+    intake.fit_arguments(call)
+    policy.check_rules(call)
+    call.watch.lap("validate")
+    repeats.stop_if_repeated(call)
+    if call.asked.dry_run:
+        return Result(
+            status="ok", data={"arguments": call.model_arguments, "needs_approval": holding.needs_approval(call)}
+        )
+    rates.take(call)
+    lookups.check_entities(call)
+    if holding.needs_approval(call):
+        return holding.hold(call)
+    return sending.read(call) if call.definition.is_read else sending.write(call)

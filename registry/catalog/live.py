@@ -31,6 +31,10 @@ class LiveTool:
     text: str = field(repr=False)
     service: LiveService | None
 
+    @property
+    def service_id(self) -> int | None:
+        return self.service.id if self.service else None
+
     @cached_property
     def definition(self) -> ToolDefinition:
         return ToolDefinition.model_validate(json.loads(self.text))
@@ -53,7 +57,10 @@ class LiveAgent:
         return self.definition.name
 
     def is_granted(self, tool: LiveTool) -> bool:
-        return tool.id in self.tool_ids or (tool.service is not None and tool.service.id in self.service_ids)
+        return self.has_grant(tool.id, tool.service_id)
+
+    def has_grant(self, tool_id: int | None, service_id: int | None) -> bool:
+        return tool_id in self.tool_ids or service_id in self.service_ids
 
     def find(self, name: str) -> LiveTool | None:
         tool = self.tenant_tools.get(name)
@@ -66,12 +73,20 @@ class LiveAgent:
     @cached_property
     def sensitive_names(self) -> list[str]:
         """Every argument name that some tool of the tenant marks as sensitive."""
-        marking = [tool for tool in self.tenant_tools.values() if '"sensitive"' in tool.text]
-        return sorted({name for tool in marking for name in tool.definition.sensitive})
+        return sorted({name for tool in self._tools_with("sensitive") for name in tool.definition.sensitive})
+
+    @cached_property
+    def services_with_cache(self) -> set[int | None]:
+        return {tool.service_id for tool in self._tools_with("cache") if tool.definition.cache.seconds}
+
+    def _tools_with(self, key: str) -> list[LiveTool]:
+        """Searching the text spares parsing thousands of definitions that lack the key."""
+        return [tool for tool in self.tenant_tools.values() if f'"{key}"' in tool.text]
 
 
 @dataclass(frozen=True)
 class LiveKey:
+    digest: str
     kind: str
     account_id: int
     expires_at: datetime | None

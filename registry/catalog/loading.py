@@ -90,6 +90,6 @@ def _granted(permission: str) -> dict[int, set[int]]:
 def _keys(agents: dict[int, LiveAgent]) -> dict[str, LiveKey]:
     valid = Key.objects.filter(revoked_at=None, account__is_active=True).order_by()
     return {
-        digest: LiveKey(kind, account_id, expires_at, agents.get(account_id))
+        digest: LiveKey(digest, kind, account_id, expires_at, agents.get(account_id))
         for digest, kind, account_id, expires_at in valid.values_list("digest", "kind", "account_id", "expires_at")
     }

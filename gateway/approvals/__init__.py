@@ -1,0 +1,1 @@
+"""What people decide about held and unknown calls, and what follows."""

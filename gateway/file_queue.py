@@ -1,0 +1,33 @@
+"""Celery's broker in a folder, for when there is no Redis."""
+
+import time
+import uuid
+from pathlib import Path
+from queue import Empty
+from typing import Any
+
+from kombu.transport import filesystem
+from kombu.utils.json import dumps, loads
+
+
+class Channel(filesystem.Channel):
+    """kombu's own lets a reader take a message that is still being written. Here a message appears by renaming."""
+
+    def _put(self, queue: str, message: Any, **kwargs: Any) -> None:
+        draft = Path(self.data_folder_out, f"{time.time_ns()}-{uuid.uuid4().hex}.draft")
+        draft.write_text(dumps(message))
+        draft.rename(draft.with_suffix(f".{queue}.msg"))
+
+    def _get(self, queue: str, timeout: float | None = None) -> Any:
+        for path in sorted(Path(self.data_folder_in).glob(f"*.{queue}.msg")):
+            try:
+                content = path.read_bytes()
+                path.unlink()
+                return loads(content)
+            except (FileNotFoundError, ValueError):  # another worker has it, or a power cut emptied it
+                continue
+        raise Empty
+
+
+class Transport(filesystem.Transport):
+    Channel = Channel

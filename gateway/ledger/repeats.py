@@ -1,0 +1,57 @@
+"""Recognises a call that has been made before."""
+
+from datetime import timedelta
+
+from django.db.models import Q
+from django.utils import timezone
+
+from audit import database
+from gateway.call import Call
+from gateway.envelope import Refused, Result, Stopped
+from gateway.ledger import entries, lapses
+from gateway.models import Entry
+
+_DUPLICATE = "This exact call has just succeeded, and was not repeated. `data` is that call's. Do not send it again."
+
+
+def stop_if_repeated(call: Call) -> None:
+    """Ends the call with what became of the earlier one, if there is one."""
+    if call.definition.is_read and not call.definition.confirmation_required:
+        return
+    while (earlier := _earlier(call)) and lapses.lapse(earlier):
+        pass
+    call.watch.lap("ledger")
+    if earlier:
+        raise _repeated(call, earlier)
+
+
+def save_unless_repeated(call: Call, entry: Entry) -> None:
+    """In the caller's transaction. Of calls that race, in any processes, one is saved and the others stop."""
+    for digest in filter(None, (entry.key_digest, entry.call_digest)):
+        database.lock(digest)
+    if earlier := _earlier(call):
+        raise _repeated(call, earlier)
+    entry.save(force_insert=True)
+
+
+@database.reads
+def _earlier(call: Call) -> Entry | None:
+    if key := entries.key_digest(call):
+        return Entry.objects.filter(key_digest=key).first()
+    undecided = Q(status__in=[*Entry.OPEN, Entry.Status.UNKNOWN])
+    since = timezone.now() - timedelta(seconds=call.definition.dedupe_seconds)
+    recent = Q(status__in=[Entry.Status.OK, Entry.Status.REJECTED], ended_at__gt=since)
+    return (
+        Entry.objects.filter(undecided | recent, call_digest=entries.call_digest(call)).order_by("created_at").first()
+    )
+
+
+def _repeated(call: Call, earlier: Entry) -> Stopped:
+    if earlier.call_digest != entries.call_digest(call):
+        return Refused(
+            "conflict", "This idempotency key was used for another tool or other arguments. Nothing was sent."
+        )
+    call.id, call.attempts, call.replayed = earlier.id, earlier.attempts, True
+    if earlier.status == Entry.Status.OK and earlier.is_write and not call.asked.idempotency_key:
+        return Stopped(earlier.result | Result(status="duplicate", error=_DUPLICATE))
+    return Stopped(earlier.result)

@@ -1,0 +1,1 @@
+"""Rate limits, concurrency caps and the cache, exact across processes."""

@@ -1,0 +1,6 @@
+from gateway.models.health import ServiceHealth
+from gateway.models.ledger import Decision, Entry
+from gateway.models.limits import Bucket, CachedValue, Slot
+from gateway.models.results import StoredResult
+
+__all__ = ["Bucket", "CachedValue", "Decision", "Entry", "ServiceHealth", "Slot", "StoredResult"]

@@ -1,0 +1,23 @@
+from django.db import models
+
+
+class StoredResult(models.Model):
+    """Who may read a whole result, and until when. The result itself is a file in storage."""
+
+    id = models.CharField(primary_key=True, max_length=32)
+    agent_id = models.BigIntegerField()
+    user_id = models.CharField(max_length=200, blank=True)
+    tool_id = models.BigIntegerField()
+    service_id = models.BigIntegerField(null=True)
+    expires_at = models.DateTimeField(db_index=True)
+
+    class Meta:
+        db_table = "stored_result"
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return self.id
+
+    @property
+    def path(self) -> str:
+        return f"{self.id}.json"

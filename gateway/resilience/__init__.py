@@ -1,0 +1,1 @@
+"""What happens around a runner when its service is slow or failing."""

@@ -1,0 +1,10 @@
+"""Sent inside the transaction that makes the change, so that what a receiver writes commits with it, or not at all."""
+
+from django.dispatch import Signal
+
+# With `entry`: a call now waits for approval.
+call_held = Signal()
+# With `entry`, whose `result` is the new one: a write or a held call has ended, or an unknown one was settled.
+call_ended = Signal()
+# With `service_id`.
+breaker_opened = Signal()

@@ -1,0 +1,46 @@
+"""Background work. Every task may be lost, doubled or run on several nodes at once."""
+
+import threading
+
+from gateway import background
+from gateway.approvals import running
+from gateway.ledger import lapses, retention
+from gateway.limits import in_database
+from gateway.resilience import health
+from gateway.results import stored
+
+app = background.app()
+
+# Seconds between runs.
+SCHEDULE = {"sweep": 1, "prune": 300}
+
+_started: set[str] = set()
+_started_lock = threading.Lock()
+
+
+@app.task
+def run_approved(call_id: str) -> None:
+    # The sweep names a call again while it waits for its checks or a slot; doing those twice would be waste.
+    with _started_lock:
+        if call_id in _started:
+            return
+        _started.add(call_id)
+    try:
+        running.run_approved(call_id)
+    finally:
+        _started.discard(call_id)
+
+
+@app.task
+def sweep() -> None:
+    for call_id in running.waiting_to_run():
+        background.wake(run_approved.name, call_id)
+    lapses.sweep()
+
+
+@app.task
+def prune() -> None:
+    in_database.forget_expired()
+    health.forget_recovered()
+    retention.prune()
+    stored.prune()

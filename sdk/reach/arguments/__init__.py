@@ -1,16 +1,19 @@
 """Turns the arguments a model wrote into ones that fit a tool's schema, or says what is wrong with them."""
 
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 from reach.arguments import budget
-from reach.arguments.problems import Problem, explain, unknown_argument, unsendable
+from reach.arguments.patterns import TooSlow
+from reach.arguments.problems import Problem, dotted, explain, too_slow, unknown_argument, unsendable
 from reach.arguments.repair import Repair, Repairer
 from reach.arguments.schema import Schema
 
 __all__ = ["BadArguments", "Fitted", "Problem", "Repair", "Schema", "fit"]
 
 MAX_PROBLEMS = 50
+MAX_REPAIRS_LISTED = 100
 
 
 class BadArguments(ValueError):
@@ -32,8 +35,11 @@ def fit(schema: Schema, given: dict[str, Any], *, read_only: bool) -> Fitted:
     try:
         with budget.limited():
             return _fit(schema, given, read_only)
+    except TooSlow as error:
+        raise BadArguments([too_slow(error, given)]) from None
     except (budget.Exhausted, RecursionError):
-        raise BadArguments([Problem("", "The arguments take too long to check. Send simpler values.")]) from None
+        advice = "The arguments take too long to check. Send fewer or simpler values, each of its declared type."
+        raise BadArguments([Problem("", advice)]) from None
 
 
 def _fit(schema: Schema, given: dict[str, Any], read_only: bool) -> Fitted:
@@ -42,12 +48,16 @@ def _fit(schema: Schema, given: dict[str, Any], read_only: bool) -> Fitted:
     for name in undeclared:
         del arguments[name]
     problems = [] if read_only else [unknown_argument((), name, schema.names) for name in undeclared[:MAX_PROBLEMS]]
-    if broken := list(unsendable(arguments)):
-        raise BadArguments(problems + broken)
     repairer = Repairer(schema, read_only=read_only)
     if not schema.accepts(arguments):
         arguments = repairer.repair(arguments, schema.root)
-        problems += explain(schema, arguments, MAX_PROBLEMS) + list(unsendable(arguments))
-    if problems:
+        problems += explain(schema, arguments, MAX_PROBLEMS)
+    if problems := problems + list(islice(unsendable(arguments), MAX_PROBLEMS)):
         raise BadArguments(problems)
-    return Fitted(arguments, repairer.repairs, undeclared)
+    return Fitted(arguments, _shortened(repairer.repairs), [dotted([name]) for name in undeclared])
+
+
+def _shortened(repairs: list[Repair]) -> list[Repair]:
+    """They go into every reply and audit row."""
+    more = len(repairs) - MAX_REPAIRS_LISTED
+    return [*repairs[:MAX_REPAIRS_LISTED], Repair("", f"and {more} more")] if more > 0 else repairs

@@ -73,7 +73,8 @@ def to_array(value: Any, *, split: bool) -> Any:
         parsed = _parsed(value)
         return [parsed] if isinstance(parsed, dict) else parsed
     items = [item.strip() for item in COMMA.split(value)]
-    if not all(items):
+    # "None" more likely means no list than a list of that word.
+    if not all(items) or to_null(value) is None:
         return NOTHING
     if len(items) == 1:
         return [value]

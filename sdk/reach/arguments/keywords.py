@@ -1,65 +1,112 @@
 """jsonschema's validator, with the keywords replaced that are slow, unbounded or inexact in it."""
 
-import re
+import math
 from collections.abc import Iterator
 from fractions import Fraction
+from itertools import islice
 from typing import Any
 
-from jsonschema import Draft202012Validator, FormatChecker, ValidationError, validators
+from jsonschema import Draft202012Validator, ValidationError, validators
+from jsonschema._utils import find_evaluated_item_indexes_by_schema, find_evaluated_property_keys_by_schema
 
-from reach.arguments import budget, patterns
+from reach.arguments import budget
+from reach.arguments.patterns import matches
 from reach.strict_json import canonical
 
 Errors = Iterator[ValidationError]
 
-_EMAIL = re.compile(r"[^@\s]+@[^@\s.]+(\.[^@\s.]+)+")
-_DURATION = re.compile(r"P(?=.)(\d+W|(\d+Y)?(\d+M)?(\d+D)?(T(?=.)(\d+H)?(\d+M)?(\d+S)?)?)", re.ASCII)
-
-# A fixed list, so that what is checked does not depend on which other packages are installed.
-FORMATS = FormatChecker(())
-for _name in ("date", "date-time", "time", "hostname", "ipv4", "ipv6", "uri", "uri-reference", "uuid"):
-    FORMATS.checkers[_name] = Draft202012Validator.FORMAT_CHECKER.checkers[_name]
-
-
-@FORMATS.checks("email")
-def _is_email(value: object) -> bool:
-    return not isinstance(value, str) or bool(_EMAIL.fullmatch(value))
-
-
-@FORMATS.checks("duration")
-def _is_duration(value: object) -> bool:
-    return not isinstance(value, str) or bool(_DURATION.fullmatch(value))
-
-
-def name_matches(pattern: str, name: str) -> bool:
-    if (found := patterns.matches(pattern, name)) is None:
-        raise budget.Exhausted
-    return found
+# Enough to report; a long list of bad items would otherwise hold an error for each in memory.
+MAX_BRANCH_ERRORS = 50
+_ANNOTATIONS = {"description", "title", "examples", "default"}
 
 
 def extra_names(value: dict[str, Any], schema: dict[str, Any]) -> list[str]:
     named, patterned = schema.get("properties", {}), schema.get("patternProperties", {})
-    return [name for name in value if name not in named and not any(name_matches(each, name) for each in patterned)]
+    return [name for name in value if name not in named and not any(matches(each, name) for each in patterned)]
+
+
+def _member(validator: Any, value: Any, step: str | int, node: Any) -> Errors:
+    """jsonschema leaves the path out of the error of a schema that is `false`."""
+    budget.check()
+    if node is False:
+        yield ValidationError("false", path=[step])
+    else:
+        yield from validator.descend(value[step], node, path=step)
 
 
 def _pattern(validator: Any, pattern: str, value: Any, schema: Any) -> Errors:
-    if isinstance(value, str) and not patterns.matches(pattern, value):
+    if isinstance(value, str) and not matches(pattern, value):
         yield ValidationError("pattern")
 
 
+def _properties(validator: Any, named: dict[str, Any], value: Any, schema: Any) -> Errors:
+    for name, node in named.items() if isinstance(value, dict) else ():
+        if name in value:
+            yield from _member(validator, value, name, node)
+
+
 def _pattern_properties(validator: Any, patterned: dict[str, Any], value: Any, schema: Any) -> Errors:
-    for pattern, subschema in patterned.items() if isinstance(value, dict) else ():
-        for name, item in value.items():
-            if name_matches(pattern, name):
-                yield from validator.descend(item, subschema, path=name, schema_path=pattern)
+    for pattern, node in patterned.items() if isinstance(value, dict) else ():
+        for name in value:
+            if matches(pattern, name):
+                yield from _member(validator, value, name, node)
 
 
-def _additional_properties(validator: Any, allowed: Any, value: Any, schema: Any) -> Errors:
+def _additional_properties(validator: Any, node: Any, value: Any, schema: Any) -> Errors:
     for name in extra_names(value, schema) if isinstance(value, dict) else ():
-        if allowed is False:
-            yield ValidationError("additionalProperties", path=[name])
-        else:
-            yield from validator.descend(value[name], allowed, path=name)
+        yield from _member(validator, value, name, node)
+
+
+def _unevaluated_properties(validator: Any, node: Any, value: Any, schema: Any) -> Errors:
+    if isinstance(value, dict):
+        evaluated = set(find_evaluated_property_keys_by_schema(validator, value, schema))
+        for name in value:
+            if name not in evaluated:
+                yield from _member(validator, value, name, node)
+
+
+def _property_names(validator: Any, node: Any, value: Any, schema: Any) -> Errors:
+    for name in value if isinstance(value, dict) else ():
+        budget.check()
+        if causes := list(validator.descend(name, node)):
+            yield ValidationError("propertyNames", path=[name], context=causes)
+
+
+def _items(validator: Any, node: Any, value: Any, schema: Any) -> Errors:
+    # Most long lists are of one plain type, which is far cheaper to test than to descend into.
+    is_plain = isinstance(node, dict) and node.keys() - _ANNOTATIONS == {"type"} and isinstance(node["type"], str)
+    for index in range(len(schema.get("prefixItems", ())), len(value)) if isinstance(value, list) else ():
+        if not (is_plain and validator.is_type(value[index], node["type"])):
+            yield from _member(validator, value, index, node)
+
+
+def _unevaluated_items(validator: Any, node: Any, value: Any, schema: Any) -> Errors:
+    if isinstance(value, list):
+        evaluated = set(find_evaluated_item_indexes_by_schema(validator, value, schema))
+        for index in range(len(value)):
+            if index not in evaluated:
+                yield from _member(validator, value, index, node)
+
+
+def _branch_errors(validator: Any, branches: list[Any], value: Any) -> Iterator[list[ValidationError]]:
+    for index, branch in enumerate(branches):
+        budget.check()
+        yield list(islice(validator.descend(value, branch, schema_path=index), MAX_BRANCH_ERRORS))
+
+
+def _any_of(validator: Any, branches: list[Any], value: Any, schema: Any) -> Errors:
+    causes = []
+    for errors in _branch_errors(validator, branches, value):
+        if not errors:
+            return
+        causes += errors
+    yield ValidationError("anyOf", context=causes)
+
+
+def _one_of(validator: Any, branches: list[Any], value: Any, schema: Any) -> Errors:
+    by_branch = list(_branch_errors(validator, branches, value))
+    if (fitting := by_branch.count([])) != 1:
+        yield ValidationError("oneOf", context=[] if fitting else [error for each in by_branch for error in each])
 
 
 def _required(validator: Any, names: list[str], value: Any, schema: Any) -> Errors:
@@ -81,6 +128,8 @@ def _unique_items(validator: Any, unique: bool, value: Any, schema: Any) -> Erro
 
 
 def _multiple_of(validator: Any, step: float, value: Any, schema: Any) -> Errors:
+    if isinstance(value, float) and not math.isfinite(value):
+        return
     # As written in decimal: in binary, 19.9 is no multiple of 0.01.
     if validator.is_type(value, "number") and Fraction(str(value)) % Fraction(str(step)):
         yield ValidationError("multipleOf")
@@ -96,11 +145,18 @@ Validator = validators.extend(
     {
         "$ref": _reference,
         "additionalProperties": _additional_properties,
+        "anyOf": _any_of,
         "dependentRequired": _dependent_required,
+        "items": _items,
         "multipleOf": _multiple_of,
+        "oneOf": _one_of,
         "pattern": _pattern,
         "patternProperties": _pattern_properties,
+        "properties": _properties,
+        "propertyNames": _property_names,
         "required": _required,
+        "unevaluatedItems": _unevaluated_items,
+        "unevaluatedProperties": _unevaluated_properties,
         "uniqueItems": _unique_items,
     },
 )

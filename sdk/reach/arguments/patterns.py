@@ -15,20 +15,25 @@ _TOKEN = regex.compile(r"\\.|\[(?:\\.|[^\]\\])*+\]|\$", regex.DOTALL)
 _ESCAPE = regex.compile(r"(\\[dw])(-?)|\\.", regex.DOTALL)
 
 
+class TooSlow(budget.Exhausted):
+    def __init__(self, pattern: str, text: str) -> None:
+        self.pattern, self.text = pattern, text
+
+
 @lru_cache(maxsize=4096)
 def compiled(pattern: str) -> regex.Pattern[str]:
     """Raises regex.error."""
     return regex.compile(_TOKEN.sub(_translate, pattern))
 
 
-def matches(pattern: str, text: str) -> bool | None:
-    """None if it ran out of time."""
+def matches(pattern: str, text: str) -> bool:
+    """Raises TooSlow. Calling that a mismatch would let the text through a `not` or an `if`."""
     budget.check()
     try:
         # The timeout counts the whole process's time, so other threads must not run meanwhile.
         return compiled(pattern).search(text, timeout=MATCH_SECONDS, concurrent=False) is not None
     except TimeoutError:
-        return None
+        raise TooSlow(pattern, text) from None
 
 
 def _translate(token: regex.Match[str]) -> str:

@@ -3,6 +3,7 @@
 import difflib
 import math
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -11,6 +12,7 @@ from typing import Any
 from jsonschema import ValidationError
 
 from reach.arguments.conversions import kind_of
+from reach.arguments.patterns import TooSlow
 from reach.arguments.schema import Node, Schema
 from reach.strict_json import dumps
 
@@ -40,6 +42,7 @@ _FORMATS = {
     "uri-reference": "a URL",
     "uuid": "a UUID",
 }
+_LIMITS = ("minimum", "exclusiveMinimum", "maximum", "exclusiveMaximum", "minLength", "maxLength", "pattern")
 _RULES = {
     "const": "Must be {}.",
     "contains": "Must hold an item that fits {}.",
@@ -59,8 +62,6 @@ _RULES = {
     "not": "Must not fit {}.",
     "pattern": "Must match the pattern {}.",
     "uniqueItems": "Must not hold the same item twice.",
-    "items": "Holds more items than are allowed.",
-    "unevaluatedItems": "Holds items that are not allowed.",
 }
 
 
@@ -71,7 +72,7 @@ class Problem:
 
 
 def dotted(path: Iterable[str | int]) -> str:
-    return ".".join(str(step)[:100] for step in path)
+    return _SURROGATE.sub("\ufffd", ".".join(str(step)[:100] for step in path))
 
 
 def types_of(part: dict[str, Any]) -> list[str]:
@@ -92,27 +93,47 @@ def unknown_argument(path: Path, name: str, known: Iterable[str]) -> Problem:
     return Problem(dotted((*path, name)), f"Not a known argument. {advice}")
 
 
-def unsendable(value: Any, path: Path = ()) -> Iterator[Problem]:
+def unsendable(value: Any) -> Iterator[Problem]:
     """Values that Python can hold but JSON in UTF-8 cannot."""
-    if isinstance(value, str):
-        if not value.isascii() and _SURROGATE.search(value):
+    for path, leaf in _leaves(value):
+        if isinstance(leaf, str) and not leaf.isascii() and _SURROGATE.search(leaf):
             yield Problem(dotted(path), "Holds half of a surrogate pair. Send whole characters.")
-    elif isinstance(value, float):
-        if not math.isfinite(value):
+        elif isinstance(leaf, float) and not math.isfinite(leaf):
             yield Problem(dotted(path), "Must be a finite number.")
-    elif isinstance(value, dict):
-        for name, item in value.items():
-            yield from unsendable(name, path)
-            yield from unsendable(item, (*path, name))
-    elif isinstance(value, list):
-        for index, item in enumerate(value):
-            yield from unsendable(item, (*path, index))
+
+
+def too_slow(error: TooSlow, value: Any) -> Problem:
+    path = next((path for path, leaf in _leaves(value) if leaf == error.text), ())
+    return Problem(dotted(path), f"Takes too long to check. Must plainly match {dumps(error.pattern)[:300]}.")
+
+
+def rules_out_branch(error: ValidationError) -> bool:
+    return _is_another_type(error) or _is_another_tag(error)
+
+
+def _leaves(value: Any) -> Iterator[tuple[Path, Any]]:
+    """Every key, string and float, with its path."""
+    waiting: deque[tuple[Path, Any]] = deque([((), value)])
+    while waiting:
+        path, held = waiting.popleft()
+        if not isinstance(held, (dict, list)):
+            yield path, held
+            continue
+        for step, item in held.items() if isinstance(held, dict) else enumerate(held):
+            if isinstance(step, str):
+                yield (*path, step), step
+            if isinstance(item, (str, float)):
+                yield (*path, step), item
+            elif item and isinstance(item, (dict, list)):
+                waiting.append(((*path, step), item))
 
 
 def _problems(schema: Schema, error: ValidationError) -> Iterator[Problem]:
     path = tuple(error.absolute_path)
-    if error.validator == "additionalProperties":
-        yield unknown_argument(path[:-1], str(path[-1]), _part(error).get("properties", ()))
+    if error.validator in ("additionalProperties", "unevaluatedProperties"):
+        part = _part(error)
+        holders = [part] if error.validator == "additionalProperties" else schema.conjuncts(part)
+        yield unknown_argument(path[:-1], str(path[-1]), (n for each in holders for n in each.get("properties", ())))
     elif error.validator in ("anyOf", "oneOf") and (causes := _meant_branch(error)):
         for cause in causes:
             yield from _problems(schema, cause)
@@ -152,14 +173,15 @@ def _sentence(schema: Schema, error: ValidationError) -> str:
         return f"Required. Give {_expected(schema, node)}" + (f" ({meaning[:200]})." if meaning else ".")
     if keyword == "oneOf" and not error.context:
         return "Fits more than one of the allowed forms. Give the fields of only one."
+    if keyword == "propertyNames":
+        return f"Its name is not allowed. {_sentence(schema, error.context[0])}"
     if keyword == "type":
         return f"Must be {_expected(schema, part)}, not this {kind_of(error.instance)}."
     if keyword in ("enum", "format", "anyOf", "oneOf"):
         return f"Must be {_expected(schema, {keyword: error.validator_value})}."
     if keyword in _RULES:
         return _RULES[keyword].format(dumps(error.validator_value)[:300])
-    # Those that remain speak of names, not of values.
-    return error.message[:300] if error.validator else "Not allowed here. Leave it out."
+    return error.message if keyword == "dependentRequired" else "Not allowed here. Leave it out."
 
 
 def _expected(schema: Schema, node: Node, depth: int = 0) -> str:
@@ -178,7 +200,9 @@ def _expected(schema: Schema, node: Node, depth: int = 0) -> str:
         return (
             f"an object with {_listed([f'{name} {dumps(tags[name])}' if name in tags else name for name in required])}"
         )
-    return " or ".join(_KINDS[kind] for kind in types_of(part)) or "a value"
+    kinds = " or ".join(_KINDS[kind] for kind in types_of(part)) or "a value"
+    limits = [f"{key} {dumps(part[key])[:300]}" for key in _LIMITS if key in part]
+    return f"{kinds} with {' and '.join(limits)}" if limits else kinds
 
 
 def _part(error: ValidationError) -> dict[str, Any]:

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 from reach.arguments import budget, conversions
 from reach.arguments.conversions import NOTHING
-from reach.arguments.keywords import extra_names, name_matches
-from reach.arguments.problems import Path, dotted, types_of
+from reach.arguments.keywords import MAX_BRANCH_ERRORS, extra_names
+from reach.arguments.patterns import matches
+from reach.arguments.problems import Path, dotted, rules_out_branch, types_of
 from reach.arguments.schema import Node, Schema
 from reach.strict_json import canonical
 
@@ -39,7 +41,9 @@ class Repairer:
         budget.check()
         parts = self.schema.conjuncts(node)
         for part in parts:
-            value = self._spelling(self._type(value, part, path), part, path)
+            value = self._type(value, part, path)
+        for part in parts:
+            value = self._spelling(value, part, path)
         if isinstance(value, dict):
             value = self._members(value, parts, path)
         elif isinstance(value, list):
@@ -51,6 +55,9 @@ class Repairer:
     def _each(self, value: Any, nodes: list[Node], path: Path) -> Any:
         return self.repair(value, nodes[0] if len(nodes) == 1 else {"allOf": nodes}, path) if nodes else value
 
+    def _trial(self) -> "Repairer":
+        return Repairer(self.schema, read_only=self.read_only)
+
     def _type(self, value: Any, part: dict[str, Any], path: Path) -> Any:
         types = types_of(part)
         if not types or conversions.has_type(value, types):
@@ -58,25 +65,42 @@ class Repairer:
         for kind, convert in _SCALARS.items():
             if kind in types and (converted := convert(value)) is not NOTHING:
                 return self._note(converted, path, f"{conversions.kind_of(value)} to {kind}")
-        if "array" in types and (items := conversions.to_array(value, split=self._splits(part))) is not NOTHING:
-            return self._note(items, path, f"{conversions.kind_of(value)} to array")
-        return value
+        return self._list(value, part, path) if "array" in types else value
+
+    def _list(self, value: Any, part: dict[str, Any], path: Path) -> Any:
+        # [1, 2] as a list of lists could be [[1, 2]] or [[1], [2]], so an item must spell its brackets.
+        is_item = bool(path) and isinstance(path[-1], int)
+        if is_item and not (isinstance(value, str) and value.lstrip().startswith("[")):
+            return value
+        if (items := conversions.to_array(value, split=self._splits(part))) is NOTHING:
+            return value
+        trial = self._trial()
+        if items == [value]:
+            # A lone value becomes a list only if it is a good item; otherwise the mistake is in the field itself.
+            nodes = _item_nodes([part], 0)
+            items = [trial._each(value, nodes, (*path, 0))]
+            if not all(self.schema.accepts(items[0], node) for node in nodes):
+                return value
+        self._note(items, path, f"{conversions.kind_of(value)} to array")
+        self.repairs += trial.repairs
+        return items
 
     def _splits(self, part: dict[str, Any]) -> bool:
         if self.read_only:
             return True
         items = self.schema.variants(part.get("items"))
-        if choices := [choice for each in items for choice in each.get("enum", ())]:
-            return not any(conversions.COMMA.search(str(choice)) for choice in choices)
-        types = {kind for each in items for kind in types_of(each)}
-        return bool(types) and types <= {"integer", "number"}
+        choices = [choice for each in items for choice in _choices(each)]
+        types = {kind for each in items if not _choices(each) for kind in types_of(each)}
+        if any(conversions.COMMA.search(str(choice)) for choice in choices):
+            return False
+        return bool(choices or types) and types <= {"integer", "number", "null"}
 
     def _spelling(self, value: Any, part: dict[str, Any], path: Path) -> Any:
-        choices = [part["const"]] if "const" in part else part.get("enum")
-        if choices and not self.schema.accepts(value, {"enum": choices}):
-            if (choice := conversions.to_choice(value, choices)) is not NOTHING:
-                return self._note(choice, path, "matched to an allowed value")
-        elif (form := part.get("format")) in _FORMATS and not self.schema.accepts(value, {"format": form}):
+        choices = _choices(part)
+        is_misspelled = choices and not self.schema.accepts(value, {"enum": choices})
+        if is_misspelled and (choice := conversions.to_choice(value, choices)) is not NOTHING:
+            return self._note(choice, path, "matched to an allowed value")
+        if (form := part.get("format")) in _FORMATS and not self.schema.accepts(value, {"format": form}):
             iso = _FORMATS[form](value)
             if iso is not NOTHING:
                 return self._note(iso, path, f"rewritten as an ISO {form}")
@@ -105,27 +129,32 @@ class Repairer:
         return value
 
     def _union(self, value: Any, branches: list[Node], path: Path) -> Any:
-        """The branch that needs the fewest repairs wins. A tie between different values is a guess, so none does."""
-        tried = []
-        for branch in branches:
-            trial = Repairer(self.schema, read_only=self.read_only)
-            result = trial.repair(value, branch, path)
-            tried.append((result, trial.repairs, self.schema.accepts(result, branch)))
-        # With no branch that fits, repairing what can be leaves only the truly bad fields to report.
-        fitting = [each for each in tried if each[2]] or [each for each in tried if each[1]]
-        # Wrapping fits almost anything, so "5" is 5 before it is ["5"].
-        fitting = [each for each in fitting if not isinstance(each[0], list)] or fitting
-        fewest = min((len(repairs) for _, repairs, _ in fitting), default=0)
-        best = {canonical(result): (result, repairs) for result, repairs, _ in fitting if len(repairs) == fewest}
-        if len(best) != 1:
+        """The closest branch wins. A tie between different values is a guess, so then none does."""
+        tried = [self._try_branch(value, branch, path) for branch in branches]
+        closest = min(distance for distance, _, _ in tried)
+        best = [(result, repairs) for distance, result, repairs in tried if distance == closest]
+        if len(best) > 1 and len({canonical(result) for result, _ in best}) > 1:
             return value
-        ((result, repairs),) = best.values()
+        result, repairs = best[0]
         self.repairs += repairs
         return result
+
+    def _try_branch(self, value: Any, branch: Node, path: Path) -> tuple[tuple[int, ...], Any, list[Repair]]:
+        trial = self._trial()
+        result = trial.repair(value, branch, path)
+        # With no branch that fits, repairing for the closest leaves only the truly bad fields to report.
+        errors = list(islice(self.schema.errors(result, branch), MAX_BRANCH_ERRORS))
+        # A list fits almost anything, so "5" is 5 before it is ["5"].
+        distance = (any(map(rules_out_branch, errors)), len(errors), isinstance(result, list), len(trial.repairs))
+        return distance, result, trial.repairs
 
     def _note(self, value: Any, path: Path, change: str) -> Any:
         self.repairs.append(Repair(dotted(path), change))
         return value
+
+
+def _choices(part: dict[str, Any]) -> list[Any]:
+    return [part["const"]] if "const" in part else part.get("enum", [])
 
 
 def _member_nodes(parts: list[dict[str, Any]], name: str) -> list[Node]:
@@ -133,7 +162,7 @@ def _member_nodes(parts: list[dict[str, Any]], name: str) -> list[Node]:
     for part in parts:
         if name in part.get("properties", ()):
             nodes.append(part["properties"][name])
-        nodes += [node for pattern, node in part.get("patternProperties", {}).items() if name_matches(pattern, name)]
+        nodes += [node for pattern, node in part.get("patternProperties", {}).items() if matches(pattern, name)]
         if "additionalProperties" in part and extra_names({name: None}, part):
             nodes.append(part["additionalProperties"])
     return nodes

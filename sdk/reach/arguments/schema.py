@@ -3,13 +3,16 @@
 import copy
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 from jsonschema import ValidationError
 from referencing import Registry
 from referencing.jsonschema import DRAFT202012
 
-from reach.arguments.keywords import FORMATS, Validator, name_matches
+from reach.arguments.formats import FORMATS
+from reach.arguments.keywords import Validator
+from reach.arguments.patterns import matches
 
 # A schema is an object, or true or false.
 Node = Any
@@ -35,11 +38,10 @@ class Schema:
         self._resolver = Registry().resolver_with_root(DRAFT202012.create_resource(self.root))
 
     def accepts(self, value: Any, node: Node = None) -> bool:
-        validator = self._validator if node is None else self._validator.evolve(schema=node)
-        return bool(validator.is_valid(value))
+        return next(self.errors(value, node), None) is None
 
-    def errors(self, value: Any) -> Iterator[ValidationError]:
-        return self._validator.iter_errors(value)
+    def errors(self, value: Any, node: Node = None) -> Iterator[ValidationError]:
+        return (self._validator if node is None else self._validator.evolve(schema=node)).iter_errors(value)
 
     def resolve(self, reference: str) -> Node:
         """Raises referencing.exceptions.Unresolvable."""
@@ -51,18 +53,18 @@ class Schema:
 
     def variants(self, node: Node) -> list[dict[str, Any]]:
         """Every schema that may hold for a value."""
-        return self._reachable(node, ("allOf", "anyOf", "oneOf", "then", "else"))
+        return self._reachable(node, ("allOf", "anyOf", "oneOf", "then", "else", "dependentSchemas"))
 
     @cached_property
     def names(self) -> dict[str, Node]:
         """Each top-level argument that the schema names, with its schema."""
         found: dict[str, Node] = {}
-        for part in self.variants(self.root):
-            dependents = [each for each in part.get("dependentSchemas", {}).values() if isinstance(each, dict)]
-            for holder in (part, *dependents):
-                found = found | holder.get("properties", {}) | found
-        for part in self.variants(self.root):
-            found |= {name: True for name in part.get("required", ()) if name not in found}
+        parts = self.variants(self.root)
+        for part in parts:
+            found = found | part.get("properties", {}) | found
+        for part in parts:
+            needed = chain(part.get("required", ()), *part.get("dependentRequired", {}).values())
+            found |= {name: True for name in needed if name not in found}
         return found
 
     @cached_property
@@ -75,7 +77,7 @@ class Schema:
         if not others:
             return others
         patterned = [pattern for part in self.variants(self.root) for pattern in part.get("patternProperties", ())]
-        return [name for name in others if not any(name_matches(pattern, name) for pattern in patterned)]
+        return [name for name in others if not any(matches(pattern, name) for pattern in patterned)]
 
     def _reachable(self, node: Node, keywords: tuple[str, ...]) -> list[dict[str, Any]]:
         found: dict[int, dict[str, Any]] = {}
@@ -89,5 +91,7 @@ class Schema:
                 waiting.append(self.resolve(part["$ref"]))
             for keyword in keywords:
                 held = part.get(keyword, [])
+                if keyword == "dependentSchemas" and held:
+                    held = list(held.values())
                 waiting += held if isinstance(held, list) else [held]
         return list(found.values())

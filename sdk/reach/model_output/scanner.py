@@ -32,6 +32,12 @@ class Scanner:
         self.cursor = Cursor(text, max_depth)
         self._start_afresh()
 
+    def _start_afresh(self, marker: re.Match[str] | None = None) -> None:
+        self.findings: list[Finding] = []
+        self.error: Unreadable | None = None
+        self.has_prose = self.in_section = False
+        self.thought_began: int | None = None
+
     def calls(self) -> list[ToolCall]:
         cursor = self.cursor
         while marker := _MARKERS.search(cursor.text, cursor.at):
@@ -55,12 +61,6 @@ class Scanner:
         ):
             raise Malformed("a call without arguments is followed by a value that belongs to no tool")
         return [call for calls in found for call in calls]
-
-    def _start_afresh(self, marker: re.Match[str] | None = None) -> None:
-        self.findings: list[Finding] = []
-        self.error: Unreadable | None = None
-        self.has_prose = self.in_section = False
-        self.thought_began: int | None = None
 
     def _note_prose(self, end: int) -> None:
         self.has_prose = self.has_prose or bool(_WORD.search(self.cursor.text, self.cursor.at, end))

@@ -14,14 +14,15 @@ MAX_REPEATED_VALUES = 100
 
 _CREDENTIAL_NAME = re.compile(
     r"(^|[_\-.])(pass(word|wd|phrase)|pwd|secret|(api|access|private|secret)[_-]?key"
-    r"|(access|refresh|auth|id|session)[_-]?token|authorization|cookie|cvv)$|^token$|密码"
+    r"|(access|api|refresh|auth|id|session)[_-]?token|authorization|cookie|cvv)$|^token$|密码"
 )
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _EMAIL = re.compile(r"(?<![A-Za-z0-9._%+-])([A-Za-z0-9._%+-])[A-Za-z0-9._%+-]*+(@[A-Za-z0-9-]+\.[A-Za-z0-9.-]+)")
 _OUR_KEY = re.compile(r"reach_[a-z]+_[A-Za-z0-9]{32,}")
 # Digits that touch a letter, as in DD13812345678, are part of an order number and stay.
+# The end of an escape, in text that holds JSON, is no such letter.
 _NUMBER = re.compile(
-    r"(?<![0-9A-Za-z_])(?<![A-Z0-9][A-Z0-9]-)(?<!\d\.)(?:"
+    r"(?=[\d+(])(?:(?<![0-9A-Za-z_])|(?<=\\[nrt])|(?<=\\u[0-9A-Fa-f]{4}))(?<![A-Z0-9][A-Z0-9]-)(?<!\d\.)(?:"
     r"(?P<mobile>(?:(?:\+|00)?86[ -]?)?1[3-9]\d[ -]?\d{4}[ -]?\d{4})"
     r"|(?P<international>\+[1-9](?:[ ().-]{0,2}\d){7,14})"
     r"|(?P<identity>[1-9]\d{5}(?:18|19|20)\d\d[01]\d[0-3]\d{4}[\dXx])"
@@ -132,7 +133,9 @@ def _mask_number(found: re.Match[str]) -> str:
     number = found[0]
     digits = re.sub(r"[^\dXx]", "", number)
     if found.lastgroup in ("identity", "card") and not (_is_identity_number(digits) or _is_card_number(digits)):
-        return number
+        # Three digits after a card number may be its security code, and not its end.
+        with_code = len(digits) == 19 and not number.isdigit() and _is_card_number(digits[:16])
+        return f"{number[:3]}{HIDDEN}{digits[12:16]} {HIDDEN}" if with_code else number
     return f"{number[:3]}{HIDDEN}{digits[-4:]}"
 
 

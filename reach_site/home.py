@@ -9,7 +9,11 @@ from pathlib import Path
 
 def prepare_home(given: str) -> Path:
     home = Path(given or "~/.agent-reach").expanduser().resolve()
-    (home / "keys").mkdir(parents=True, exist_ok=True)
+    try:
+        (home / "keys").mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=home).close()
+    except OSError as error:
+        raise ValueError(f"Cannot write in {home}: {error.strerror}. Set REACH_HOME to another folder.") from error
     return home
 
 

@@ -116,7 +116,10 @@ def _database() -> dict[str, Any]:
                 "timeout": 30,
             },
         }
-    database = env.db_url_config(url)
+    try:
+        database = env.db_url_config(url)
+    except ValueError:  # its message would quote part of the password
+        raise ValueError("DATABASE_URL is malformed. In a password, write / ? and # as %2F, %3F and %23.") from None
     if database.get("ENGINE") != "django.db.backends.postgresql":
         raise ValueError("DATABASE_URL must be a PostgreSQL address, such as postgres://user:password@host/name.")
     options = {"connect_timeout": 5, "pool": {"min_size": 1, "max_size": 10, "timeout": 10}}

@@ -1,8 +1,9 @@
 """Which addresses may be dialled. Callers connect to the very addresses that were checked, never to the name."""
 
 import socket
+import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
 from gateway.egress.deadline import Deadline
@@ -20,6 +21,8 @@ _THIS_NETWORK = ip_network("0.0.0.0/8")
 
 # The system's resolver cannot be interrupted, so it is waited for from outside.
 _lookups = ThreadPoolExecutor(32, thread_name_prefix="resolver")
+_pending: dict[tuple[Resolver, str], Future[list[str]]] = {}
+_pending_lock = threading.Lock()
 
 
 class AddressRefused(Exception):
@@ -56,11 +59,10 @@ def resolve(host: str, deadline: Deadline, resolver: Resolver = system_resolver)
     try:
         return [str(ip_address(host))]
     except ValueError:
-        lookup = _lookups.submit(resolver, host)
+        lookup = _shared_lookup(resolver, host)
     try:
         return lookup.result(deadline.left)
     except (OSError, UnicodeError) as error:
-        lookup.cancel()
         raise Unresolved("The service's host name could not be resolved.") from error
 
 
@@ -73,6 +75,22 @@ def allowed_addresses(
         if reason := refusal(ip_address(address.partition("%")[0]), internal=internal):
             raise AddressRefused(reason)
     return addresses
+
+
+def _shared_lookup(resolver: Resolver, host: str) -> Future[list[str]]:
+    """Callers of one name wait together, so a name that hangs takes one thread and not all of them."""
+
+    def look_up() -> list[str]:
+        try:
+            return resolver(host)
+        finally:
+            with _pending_lock:
+                del _pending[resolver, host]
+
+    with _pending_lock:
+        if (resolver, host) not in _pending:
+            _pending[resolver, host] = _lookups.submit(look_up)
+        return _pending[resolver, host]
 
 
 def _unwrapped(address: Address) -> Address:

@@ -47,7 +47,7 @@ def send(request: httpx.Request, deadline: Deadline, *, internal: bool, reuse: b
     try:
         with lines.line(request.url, trip, internal=internal, reuse=reuse) as line:
             return _read(line.handle_request(request))
-    except guard.AddressRefused as error:
+    except (guard.AddressRefused, lines.Misconfigured) as error:
         raise Failed(str(error), sent=False, permanent=True) from None
     except guard.Unresolved as error:
         raise Failed(str(error), sent=False) from None

@@ -25,6 +25,11 @@ WRITE_BYTES = 16_384
 Route = tuple[str, str, int | None, bool]
 
 
+class Misconfigured(Exception):
+    def __init__(self, setting: str) -> None:
+        super().__init__(f"The gateway's setting {setting} cannot be used. An operator must correct it.")
+
+
 @dataclass
 class Trip:
     """One request's time, and how far it got."""
@@ -45,13 +50,13 @@ class Line(httpx.HTTPTransport):
     def __init__(self, url: httpx.URL, internal: bool) -> None:
         self.host, self.secure, self.internal = url.raw_host.decode(), url.scheme == "https", internal
         # Internal services are on this side of the proxy.
-        self.proxy = httpx.Proxy(settings.REACH_PROXY) if settings.REACH_PROXY and not internal else None
+        self.proxy = _proxy(settings.REACH_PROXY) if settings.REACH_PROXY and not internal else None
         self.trip = Trip(Deadline(0))
         self.idle_since = 0.0
         # httpx takes no network backend, so this builds the pool that its constructor would.
         self._pool = httpcore.ConnectionPool(
             ssl_context=_trust(settings.REACH_CA_FILE) if self.secure else None,
-            proxy=httpcore.Proxy(str(self.proxy.url), auth=self.proxy.raw_auth) if self.proxy else None,
+            proxy=self.proxy,
             max_connections=1,
             keepalive_expiry=IDLE_SECONDS,
             network_backend=_Backend(self),
@@ -149,10 +154,25 @@ class _Stream(httpcore.NetworkStream):
 
 
 @cache
+def _proxy(address: str) -> httpcore.Proxy:
+    try:
+        given = httpx.Proxy(address)
+    except (ValueError, httpx.InvalidURL):
+        raise Misconfigured("REACH_PROXY") from None
+    if given.url.scheme not in ("http", "https") or not given.url.host:
+        raise Misconfigured("REACH_PROXY")
+    trust = _trust(settings.REACH_CA_FILE) if given.url.scheme == "https" else None
+    return httpcore.Proxy(str(given.url), auth=given.raw_auth, ssl_context=trust)
+
+
+@cache
 def _trust(private_ca: str) -> ssl.SSLContext:
     context = httpx.create_ssl_context(trust_env=False)
     if private_ca:
-        context.load_verify_locations(private_ca)
+        try:
+            context.load_verify_locations(private_ca)
+        except OSError:
+            raise Misconfigured("REACH_CA_FILE") from None
     return context
 
 

@@ -80,7 +80,8 @@ def _apply(tenant: Tenant, service: Service | None, environment: dict[str, str])
     if not service:
         apply(parse_document(given, environment, strict=True))
         return
-    moved = service.definition.dump() | {"base_url": environment["SHOP_URL"]}
+    moved = service.definition.dump()
+    moved["base_url"] = environment["SHOP_URL"]
     moved["auth"] |= {"secret": environment["SHOP_TOKEN"]}
     document = parse_document(given | {"services": [moved], "agents": []}, environment)
     present = set(Tool.objects.filter(tenant=tenant).values_list("name", flat=True))

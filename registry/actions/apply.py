@@ -1,6 +1,7 @@
 """Applies a whole file, all or nothing, and says what that changed."""
 
 import json
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -15,8 +16,8 @@ from registry.actions.base import Actor, changing
 from registry.actions.tenants import ensure_tenant
 from registry.definitions import checks
 from registry.definitions.documents import Document, subject
-from registry.errors import Fault, collecting, refuse_any
-from registry.models import Agent, Service, Team
+from registry.errors import Fault, collecting, invalid, refuse_any
+from registry.models import Agent, Service, Team, Tenant
 
 
 @dataclass
@@ -29,12 +30,24 @@ class Report:
 def apply(document: Document, *, dry_run: bool = False) -> Report:
     """Raises Invalid with every fault found."""
     mark = ChangeLog.objects.aggregate(last=Max("pk"))["last"] or 0
-    actor = Actor.command_line(ensure_tenant(document.tenant))
+    actor = Actor.command_line(_tenant(document.tenant))
     _save(actor, document)
     changes = ChangeLog.objects.filter(tenant=actor.tenant.name, pk__gt=mark).order_by("pk")
     report = Report([line for change in changes for line in _describe(change, mark)], list(_warnings(actor, document)))
     transaction.set_rollback(dry_run)
     return report
+
+
+def _tenant(name: str) -> Tenant:
+    """A file may add a tenant, but not by misspelling one: its tools would go where nobody looks for them."""
+    names = list(Tenant.objects.values_list("name", flat=True))
+    if name not in names and (meant := [each for each in names if _folded(each) == _folded(name)]):
+        raise invalid("tenant", " ".join([_("There is no “%s”.") % name, _("Did you mean “%s”?") % meant[0]]))
+    return ensure_tenant(name)
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold()
 
 
 def _save(actor: Actor, document: Document) -> None:
@@ -91,6 +104,8 @@ def _warnings(actor: Actor, document: Document) -> Iterator[Fault]:
         found = checks.warnings(tool)
         if not tool.target:
             found.append(Fault("", _("It has no target, so it was saved as a draft.")))
+        if tool.approval.dump() and not tool.confirmation_required:
+            found.append(Fault("approval", _("No call is held for approval until confirmation_required is set.")))
         for name in empty.intersection(tool.approval.reviewers):
             found.append(Fault("approval.reviewers", _("The group “%s” has no members yet.") % name))
         yield from (Fault(each.key, each.message, subject("tools", tool.name)) for each in found)

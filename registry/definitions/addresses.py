@@ -49,4 +49,6 @@ def has_dot_segment(path: str) -> bool:
 
 
 def is_under(path: str, prefix: str) -> bool:
-    return f"{path}/".startswith(prefix.rstrip("/") + "/")
+    """Either may be escaped or not."""
+    wanted = [unquote(segment) for segment in prefix.rstrip("/").split("/")]
+    return [unquote(segment) for segment in path.split("/")[: len(wanted)]] == wanted

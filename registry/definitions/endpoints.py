@@ -91,7 +91,7 @@ class Endpoint(Target):
                 raise ValueError(reason)
             if not headers.is_value(value):
                 raise ValueError(_("A header can hold only printable ASCII characters."))
-        return given
+        return {name: value.strip() for name, value in given.items()}
 
     @property
     def reads_by_default(self) -> bool:

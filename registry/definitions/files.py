@@ -1,5 +1,6 @@
 """Reads YAML or JSON into plain JSON values, and writes YAML that reads back the same."""
 
+import math
 import re
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,20 +12,21 @@ from django.utils.translation import gettext as _
 from reach import strict_json
 from registry.errors import Invalid, invalid
 
-# Aliases may add this many values to those the file spells out.
+# Aliases may add this many values to those the file spells out. Long text counts as several.
 MAX_ALIASED_VALUES = 1_000_000
+CHARS_PER_VALUE = 50
 
 _WORDS = {
     **dict.fromkeys(("", "~", "null", "Null", "NULL")),
     **dict.fromkeys(("true", "True", "TRUE"), True),
     **dict.fromkeys(("false", "False", "FALSE"), False),
 }
-_NUMBER = re.compile(r"[-+]?(?:0|[1-9][0-9]{0,99}|(?=\.[0-9]))(\.[0-9]*)?([eE][-+]?[0-9]{1,2})?\Z")
+_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,99}|(?=\.[0-9]))(\.[0-9]*)?([eE][-+]?[0-9]{1,3})?\Z")
 _STARTS_AS_JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
 
 
 def read_document(content: bytes) -> Any:
-    """Raises Invalid. Dates, `on`, `NO` and 0123 stay text, and so does every key."""
+    """Raises Invalid. Dates, `on`, `NO`, +86 and 0123 stay text, and so does every key."""
     if len(content) > settings.REACH_MAX_IMPORT_BYTES:
         raise invalid("", _("The file is larger than the limit of %d bytes.") % settings.REACH_MAX_IMPORT_BYTES)
     try:
@@ -38,7 +40,7 @@ def read_document(content: bytes) -> Any:
     except strict_json.BadJSON as error:
         raise invalid("", _("The file is not valid JSON: %s.") % error) from None
     except yaml.MarkedYAMLError as error:
-        raise _at(error.problem_mark, _("This is not valid YAML: %s.") % error.problem) from None
+        raise _at(error.problem_mark, _yaml_mistake(error, text)) from None
     except yaml.YAMLError:
         raise invalid("", _("The file holds control characters. Save it as UTF-8 text.")) from None
 
@@ -51,9 +53,15 @@ class _Dumper(yaml.SafeDumper):
     def ignore_aliases(self, data: Any) -> bool:
         return True
 
+    def represent_text(self, text: str) -> yaml.Node:
+        # Outside double quotes, YAML takes these three for line ends.
+        style = '"' if re.search("[\x85\u2028\u2029]", text) else "|" if "\n" in text else None
+        return self.represent_scalar("tag:yaml.org,2002:str", text, style)
 
+
+_Dumper.add_representer(str, _Dumper.represent_text)
 # So that text such as 1e3, which PyYAML does not take for a number but we do, is quoted.
-_Dumper.add_implicit_resolver("tag:yaml.org,2002:float", _NUMBER, list("-+0123456789."))
+_Dumper.add_implicit_resolver("tag:yaml.org,2002:float", _NUMBER, list("-0123456789."))
 
 
 @dataclass
@@ -61,6 +69,7 @@ class _Open:
     value: Any
     anchor: str | None
     key: str | None = None
+    merging: bool = False
     size: int = 1
     depth: int = 1
     merged: dict[str, Any] = field(default_factory=dict)
@@ -88,7 +97,8 @@ class _YamlReader:
         if isinstance(event, yaml.ScalarEvent):
             is_key = isinstance(self.open[-1].value, dict) and self.open[-1].key is None
             as_text = is_key or event.style or event.tag
-            self._add(event, event.value if as_text else _plain(event.value), event.anchor, 1, 0)
+            size = 1 + len(event.value) // CHARS_PER_VALUE
+            self._add(event, event.value if as_text else _plain(event.value), event.anchor, size, 0)
         elif isinstance(event, yaml.CollectionStartEvent):
             self._within_depth(event, 1)
             self.open.append(_Open({} if isinstance(event, yaml.MappingStartEvent) else [], event.anchor))
@@ -126,10 +136,10 @@ class _YamlReader:
                 raise _at(event.start_mark, _("A key must be text. Put text that starts with { or [ in quotes."))
             if value in parent.value:
                 raise _at(event.start_mark, _("The key “%s” appears twice.") % value)
-            parent.key = value
+            parent.key, parent.merging = value, value == "<<" and not getattr(event, "style", None)
         else:
             sources = value if isinstance(value, list) else [value]
-            if parent.key == "<<" and all(isinstance(each, dict) for each in sources):
+            if parent.merging and all(isinstance(each, dict) for each in sources):
                 parent.merged |= {key: item for each in reversed(sources) for key, item in each.items()}
             else:
                 parent.value[parent.key] = value
@@ -137,9 +147,24 @@ class _YamlReader:
 
 
 def _plain(text: str) -> Any:
-    if number := _NUMBER.match(text):
+    if (number := _NUMBER.match(text)) and math.isfinite(float(text)):
         return float(text) if number[1] or number[2] else int(text)
     return _WORDS.get(text, text)
+
+
+def _yaml_mistake(error: yaml.MarkedYAMLError, text: str) -> str:
+    """The parser names what it expected. The cause is often a character that cannot be seen, there or just before."""
+    line = error.problem_mark.line if error.problem_mark else 0
+    nearby = "\n".join(text.splitlines()[max(line - 1, 0) : line + 1])
+    hints = {
+        r"^```": _("Remove the ``` lines around it."),
+        r"^ *\t": _("Indent with spaces, not tabs."),
+        r"(^|:) *[\xa0\u3000]": _("Replace the non-breaking or full-width spaces with ordinary ones."),
+        r"^[ -]*\w+：": _("Replace the full-width colon with : and a space."),
+        r"[{,] *\w+: +[^\s\"'{,]+\{": _("Put text that holds { in quotes."),
+    }
+    found = [hint for pattern, hint in hints.items() if re.search(pattern, nearby[:2000], re.MULTILINE)]
+    return " ".join([_("This is not valid YAML: %s.") % error.problem, *found])
 
 
 def _at(mark: Any, message: str) -> Invalid:

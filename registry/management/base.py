@@ -1,10 +1,13 @@
 """What the product's commands share."""
 
 from argparse import ArgumentParser
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from django.conf import settings
+from django.contrib.auth.models import Permission
 from django.core.management import BaseCommand, CommandError, call_command
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
@@ -17,6 +20,8 @@ from registry.definitions.documents import DEFAULT_TENANT
 from registry.definitions.files import read_document
 from registry.errors import Invalid, NotAllowed
 from registry.models import Tenant
+
+PREPARE_LOCK = int.from_bytes(b"reach")
 
 
 class ReachCommand(BaseCommand):
@@ -36,12 +41,35 @@ class ReachCommand(BaseCommand):
 
 
 def prepare_database() -> None:
-    with FileLock(settings.REACH_HOME / "prepare.lock"):
+    with FileLock(settings.REACH_HOME / "prepare.lock"), _turn_among_nodes():
         executor = MigrationExecutor(connection)
-        if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+        # Permissions are made after the last migration, so a first run that was interrupted may lack only them.
+        if executor.migration_plan(executor.loader.graph.leaf_nodes()) or not _has_permissions():
             call_command("migrate", verbosity=0, skip_checks=True)
-            call_command("createcachetable", verbosity=0)
+        # Every time: the table is first needed when REDIS_URL is taken away.
+        call_command("createcachetable", verbosity=0)
         ensure_tenant(DEFAULT_TENANT)
+
+
+def _has_permissions() -> bool:
+    return Permission.objects.filter(content_type__app_label="registry").exists()
+
+
+@contextmanager
+def _turn_among_nodes() -> Iterator[None]:
+    """Nodes share a database but no lock file. This connects past the pool, which would hide why it cannot."""
+    if connection.vendor != "postgresql":
+        yield
+        return
+    import psycopg
+
+    try:
+        direct = psycopg.connect(**connection.get_connection_params())  # type: ignore[attr-defined]
+    except psycopg.Error as error:
+        raise CommandError(_("Cannot use the database in DATABASE_URL: %s") % error) from error
+    with direct:
+        direct.execute("SELECT pg_advisory_xact_lock(%s)", [PREPARE_LOCK])
+        yield
 
 
 def add_tenant_option(parser: ArgumentParser) -> None:

@@ -11,7 +11,7 @@ import httpx
 
 from gateway.egress import http
 from gateway.egress.deadline import Deadline
-from gateway.runners.scrubbing import Scrubber
+from gateway.runners.scrubbing import MIN_CHARS, Scrubber
 from reach import strict_json
 from registry.catalog import LiveService
 from registry.definitions import headers
@@ -80,10 +80,7 @@ def _make(service: LiveService, deadline: Deadline) -> Credential:
     if auth.type == "query":
         return Credential(Scrubber([secret]), query=[(auth.name, secret)])
     if auth.type == "basic":
-        login = f"{auth.username}:{secret}" if auth.username else secret
-        return Credential(
-            Scrubber([*login.split(":", 1)[-1:], login, _base64(login)]), {"Authorization": f"Basic {_base64(login)}"}
-        )
+        return _basic(auth, secret)
     if auth.type == "oauth2_client":
         return _token(auth, secret, deadline, service.definition.internal)
     if not headers.is_value(secret):
@@ -92,6 +89,14 @@ def _make(service: LiveService, deadline: Deadline) -> Credential:
         )
     scrubber = Scrubber([secret, secret.rpartition(" ")[2]])
     return Credential(scrubber, {auth.name: secret} if auth.type == "header" else {"Authorization": f"Bearer {secret}"})
+
+
+def _basic(auth: Auth, secret: str) -> Credential:
+    login = f"{auth.username}:{secret}" if auth.username else secret
+    name, _, password = login.partition(":")
+    # Some services take their key as the user name, with an empty or dummy password.
+    private = password if auth.username or len(password) >= MIN_CHARS else name
+    return Credential(Scrubber([private, login, _base64(login)]), {"Authorization": f"Basic {_base64(login)}"})
 
 
 def _token(auth: Auth, secret: str, deadline: Deadline, internal: bool) -> Credential:

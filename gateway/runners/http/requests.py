@@ -1,5 +1,6 @@
 """Places a call's arguments in an HTTP request, as the endpoint binds them."""
 
+import hashlib
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote, urlencode
@@ -66,7 +67,10 @@ class RequestBuilder:
         if not placed.has_body and (self._endpoint.method in ("GET", "HEAD", "DELETE") or self._has_root()):
             return Parts(self._endpoint.method, target, placed.headers)
         content_type, body = _encoded(self._endpoint.body, placed.body)
-        return Parts(self._endpoint.method, target, {"Content-Type": content_type} | placed.headers, body)
+        # A definition may name another type, but cannot know a multipart body's boundary.
+        named = any(name.lower() == "content-type" for name in placed.headers) and self._endpoint.body != "multipart"
+        sent = placed.headers if named else placed.headers | {"Content-Type": content_type}
+        return Parts(self._endpoint.method, target, sent, body)
 
     def _place(self, placed: _Placed, argument: str, value: Any) -> None:
         binding, (place, name) = self._endpoint.binding(argument), self._endpoint.destination(argument)
@@ -136,5 +140,6 @@ def _encoded(kind: str, body: Any) -> tuple[str, bytes]:
     fields = [(name, (None, as_text(item))) for name, item in items if item is not None]
     if not fields:
         return "multipart/form-data; boundary=empty", b"--empty--\r\n"
-    request = httpx.Request("POST", "/", files=fields)
-    return request.headers["Content-Type"], request.read()
+    # The same arguments always give the same request, and none of them can hold its own digest.
+    content_type = f"multipart/form-data; boundary={hashlib.sha256(repr(fields).encode()).hexdigest()}"
+    return content_type, httpx.Request("POST", "/", files=fields, headers={"Content-Type": content_type}).read()

@@ -1,5 +1,6 @@
 """Appends audit rows. Rows that arrive during one commit share the next, so durability is cheap under load."""
 
+import os
 import threading
 from collections.abc import Iterable
 from concurrent.futures import Future
@@ -72,7 +73,10 @@ def _columns(model: type[Row]) -> dict[str, tuple[Any, int | None]]:
 
 def _complete(model: type[Row], given: Values) -> Values:
     columns = _columns(model)
-    row = {name: default for name, (default, _) in columns.items()} | {"at": timezone.now()}
+    row = {name: default for name, (default, _) in columns.items()} | {
+        "at": timezone.now(),
+        "nonce": os.urandom(8).hex(),
+    }
     for name, value in given.items():
         # One value that the database refuses would fail every row in its group.
         length = columns[name][1]

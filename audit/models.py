@@ -14,6 +14,8 @@ class AppendOnly(Exception):
 class Row(models.Model):
     at = models.DateTimeField(_("time"), default=timezone.now)
     tenant = models.CharField(_("tenant"), max_length=64)
+    # Random, so that no two real rows have the same signature.
+    nonce = models.CharField(max_length=16, editable=False, default="")
     signature = models.CharField(_("signature"), max_length=64, editable=False)
 
     class Meta:
@@ -144,3 +146,43 @@ class ChangeLog(Row):
 
     def __str__(self) -> str:
         return f"{self.get_kind_display()} {self.name}"
+
+
+class Seal(models.Model):
+    """One link of the chain: the rows that one table gained since its last seal."""
+
+    number = models.BigIntegerField(primary_key=True)
+    at = models.DateTimeField()
+    table = models.CharField(max_length=40)
+    # It covers the ids after `after_id`, up to `last_id`.
+    after_id = models.BigIntegerField()
+    last_id = models.BigIntegerField()
+    # Each row's id and the start of its signature, so that verification can name the row.
+    rows = models.TextField()
+    digest = models.CharField(max_length=64)
+
+    class Meta:
+        db_table = "audit_seal"
+        default_permissions = ()
+        indexes = [models.Index(fields=["table", "number"], name="seal_by_table")]
+
+    def __str__(self) -> str:
+        return f"{self.number}:{self.digest}"
+
+
+class Anchor(models.Model):
+    """Where the chain starts once retention has removed its first seals. There is at most one."""
+
+    number = models.BigIntegerField(primary_key=True)
+    at = models.DateTimeField()
+    digest = models.CharField(max_length=64)
+    # For each table, the last id that was pruned.
+    pruned = models.JSONField()
+    signature = models.CharField(max_length=64)
+
+    class Meta:
+        db_table = "audit_anchor"
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"{self.number}:{self.digest}"

@@ -1,7 +1,13 @@
 """Background work. Every task may be lost, doubled or run on several nodes at once."""
 
 import threading
+from datetime import timedelta
 
+from django.conf import settings
+from django.utils import timezone
+
+from audit.chain import retention as audit_retention
+from audit.chain import sealing
 from gateway import background
 from gateway.approvals import running
 from gateway.ledger import lapses, retention
@@ -12,7 +18,7 @@ from gateway.results import stored
 app = background.app()
 
 # Seconds between runs.
-SCHEDULE = {"sweep": 1, "prune": 300}
+SCHEDULE = {"sweep": 1, "seal": 3, "prune": 300}
 
 _started: set[str] = set()
 _started_lock = threading.Lock()
@@ -39,8 +45,15 @@ def sweep() -> None:
 
 
 @app.task
+def seal() -> None:
+    sealing.seal()
+
+
+@app.task
 def prune() -> None:
     in_database.forget_expired()
     health.forget_recovered()
     retention.prune()
     stored.prune()
+    if settings.REACH_AUDIT_DAYS:
+        audit_retention.prune(timezone.now() - timedelta(days=settings.REACH_AUDIT_DAYS))

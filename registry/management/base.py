@@ -64,7 +64,7 @@ def _turn_among_nodes() -> Iterator[None]:
     import psycopg
 
     try:
-        direct = psycopg.connect(**connection.get_connection_params())  # type: ignore[attr-defined]
+        direct = psycopg.connect(**connection.get_connection_params())
     except psycopg.Error as error:
         raise CommandError(_("Cannot use the database in DATABASE_URL: %s") % error) from error
     with direct:

@@ -41,6 +41,7 @@ def described(
     parameters: Sequence[OpenApiParameter] = (),
     errors: Sequence[int] = (),
     examples: dict[str, Any] | None = None,
+    replies: dict[int, OpenApiResponse] | None = None,
 ) -> Callable[..., Any]:
     codes = sorted({400, 401, 403, 429, 503, *errors, *([413] if body else [])})
     return extend_schema(
@@ -49,6 +50,7 @@ def described(
         request={"application/json": body} if body else None,
         parameters=list(parameters),
         responses={200: OpenApiResponse(reply, summary)}
-        | {code: OpenApiResponse(Error, _ERRORS[code]) for code in codes},
+        | {code: OpenApiResponse(Error, _ERRORS[code]) for code in codes}
+        | (replies or {}),
         examples=[OpenApiExample(name, value, request_only=True) for name, value in (examples or {}).items()],
     )

@@ -7,6 +7,7 @@ from rest_framework.request import Request
 
 from gateway.api import calls, conversations, execute, health, results, tools
 from gateway.api.errors import not_found
+from gateway.api.registry import urls as registry
 from gateway.api.views import OpenView
 
 PREFIXES = ("/reach/", "/healthz")
@@ -31,6 +32,7 @@ urlpatterns = [
     re_path(r"^reach/calls/(?P<call_id>[^/]+)/settle/?$", calls.SettleView.as_view()),
     re_path(r"^reach/results/(?P<result_id>[^/]+)/?$", results.ResultView.as_view()),
     re_path(r"^reach/conversations/(?P<session_id>[^/]+)/events/?$", conversations.EventsView.as_view()),
+    *registry.urlpatterns,
     re_path(r"^healthz/?$", health.HealthView.as_view()),
     re_path(r"", NoRoute.as_view()),
 ]

@@ -1,0 +1,79 @@
+"""A stored tool as the API shows it: its definition, with its state under `meta`."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+from rest_framework.response import Response
+
+from gateway.api.registry import base
+from registry.definitions import ToolDefinition, checks
+from registry.models import Revision, Tool
+
+
+class ToolBody(ToolDefinition):
+    enabled: bool = Field(True, description="Left out, the switch stays as it is.")
+
+
+class ToolMeta(BaseModel):
+    state: Literal["published", "draft", "waiting"] = Field(description="Of the revision shown, which is the latest.")
+    revision: int
+    published_revision: int | None = Field(description="The one that agents call.")
+    waiting_because: list[str] = Field([], description="Why a second person has to publish it.")
+    warnings: list[base.KeyFault] = []
+
+
+class StoredTool(ToolDefinition):
+    enabled: bool
+    meta: ToolMeta
+
+
+class ToolPage(BaseModel):
+    tools: list[StoredTool]
+    total: int
+
+
+class RevisionMeta(BaseModel):
+    revision: int
+    published: bool = Field(description="Whether agents call this one now.")
+    author: str
+    created_at: datetime
+
+
+class StoredRevision(ToolDefinition):
+    meta: RevisionMeta
+
+
+class RevisionPage(BaseModel):
+    revisions: list[StoredRevision]
+    total: int
+
+
+def shown(tool: Tool) -> dict[str, Any]:
+    meta = {
+        "state": "draft" if tool.draft else "published",
+        "revision": tool.latest.number,
+        "published_revision": tool.published.number if tool.published else None,
+    }
+    return tool.latest.document | {"enabled": tool.enabled, "meta": meta}
+
+
+def reply(tool: Tool) -> Response:
+    body = shown(tool)
+    if warnings := checks.warnings(tool.latest.definition):
+        body["meta"]["warnings"] = base.listed(warnings)
+    return Response(body, headers={"ETag": etag(tool)})
+
+
+def shown_revision(tool: Tool, revision: Revision) -> dict[str, Any]:
+    meta = {
+        "revision": revision.number,
+        "published": revision.pk == tool.published_id,
+        "author": revision.author,
+        "created_at": revision.created_at.isoformat(),
+    }
+    return revision.document | {"meta": meta}
+
+
+def etag(tool: Tool) -> str:
+    return base.etag_of(tool.pk, tool.published_id, tool.draft_id, tool.enabled)

@@ -1,0 +1,190 @@
+from typing import Annotated, Any
+
+from django.db.models import QuerySet
+from drf_spectacular.utils import OpenApiParameter
+from pydantic import BaseModel, ConfigDict, Field
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from audit import database
+from gateway.api.bodies import Body, read_body, read_query
+from gateway.api.description import described
+from gateway.api.errors import not_found
+from gateway.api.registry import base, tool_replies
+from gateway.api.registry.tool_replies import RevisionPage, StoredRevision, StoredTool, ToolBody, ToolPage
+from registry import access
+from registry.actions import tools
+from registry.actions.base import Actor, changing
+from registry.definitions import ToolDefinition
+from registry.definitions.checks import checked_tool
+from registry.errors import invalid
+from registry.models import Account, Revision, Tool
+
+_EXAMPLE = {
+    "name": "shop_get_order",
+    "description": "Look up an order by its number.",
+    "parameters": {
+        "type": "object",
+        "properties": {"order_id": {"type": "string", "description": "Order number"}},
+        "required": ["order_id"],
+    },
+    "endpoint": {"service": "shop", "method": "GET", "url": "/orders/{order_id}"},
+}
+_ON_A_TOOL: dict[str, Any] = {"parameters": [base.IF_MATCH, base.ETAG], "errors": [404], "replies": base.CHANGE_REPLIES}
+
+
+class Saving(BaseModel):
+    # A misspelt ?draft must not publish.
+    model_config = ConfigDict(extra="forbid")
+
+    draft: bool = False
+
+
+class Publishing(Body):
+    revision: Annotated[int, Field(ge=1, le=10**9)] | None = Field(None, description="An earlier one, to roll back.")
+
+
+class ToolRoute(base.RegistryView):
+    def reader(self) -> Account:
+        refusal = "Only owners, operators and auditors see tools."
+        return self.person(lambda each: each.operates or each.is_owner or each.is_auditor, refusal)
+
+    def to_change(self, name: str) -> tuple[Actor, Tool]:
+        person = self.reader()
+        actor, tool = base.actor_of(person), _named(person, name)
+        tools.must_edit(actor, tool)
+        self.must_be_as_seen(tool_replies.etag(tool))
+        return actor, tool
+
+
+class RegisteredToolsView(ToolRoute):
+    @described("list_definitions", "List the tools that this person sees", ToolPage, parameters=base.PAGING)
+    @database.reads
+    def get(self, request: Request) -> Response:
+        """Takes a person's key."""
+        return self.page("tools", _visible(self.reader()).order_by("name"), tool_replies.shown)
+
+
+class ToolView(ToolRoute):
+    @described("get_tool", "Read a tool's latest revision", StoredTool, parameters=[base.ETAG], errors=[404])
+    @database.reads
+    def get(self, request: Request, name: str) -> Response:
+        """Takes a person's key."""
+        return tool_replies.reply(_named(self.reader(), name))
+
+    @described(
+        "save_tool",
+        "Create or replace a tool, and publish it",
+        StoredTool,
+        body=ToolBody,
+        parameters=[
+            OpenApiParameter("draft", bool, description="Save it without publishing."),
+            *(base.IF_MATCH, base.IF_NONE_MATCH, base.ETAG),
+        ],
+        replies=base.CHANGE_REPLIES,
+        examples={"A read": _EXAMPLE},
+    )
+    def put(self, request: Request, name: str) -> Response:
+        """Takes an owner's or an operator's key. `meta.state` says whether it went live."""
+        if request.query_params.get("draft") == "":
+            raise invalid("draft", "Give true or false.")
+        return self._save(checked_tool(self.given(name)), publish=not read_query(request, Saving).draft)
+
+    @database.writes
+    @changing()
+    def _save(self, definition: ToolDefinition, *, publish: bool) -> Response:
+        person = self.reader()
+        actor = base.actor_of(person)
+        stored = Tool.objects.filter(tenant=actor.tenant, name=definition.name).first()
+        if stored:
+            tools.must_edit(actor, stored)
+        self.must_be_as_seen(tool_replies.etag(stored) if stored else None)
+        # A program that registers its tools at each start must not switch on one that a person switched off.
+        enabled = stored.enabled if stored and "enabled" not in definition.model_fields_set else definition.enabled
+        tool = tools.save_tool(actor, definition.model_copy(update={"enabled": enabled}), publish=publish)
+        tools.set_enabled(actor, tool, enabled)
+        return tool_replies.reply(tool)
+
+    @described("delete_tool", "Delete a tool", base.Deleted, **_ON_A_TOOL | {"parameters": [base.IF_MATCH]})
+    @database.writes
+    @changing()
+    def delete(self, request: Request, name: str) -> Response:
+        """Takes an owner's or an operator's key."""
+        tools.delete_tool(*self.to_change(name))
+        return Response({"deleted": name})
+
+
+class PublishView(ToolRoute):
+    @described("publish_tool", "Publish the draft, or an earlier revision", StoredTool, body=Publishing, **_ON_A_TOOL)
+    def post(self, request: Request, name: str) -> Response:
+        """Takes an owner's or an operator's key. `meta.state` says whether it went live. The switch stays as it is."""
+        return self._publish(name, read_body(request, Publishing, optional=True).revision)
+
+    @database.writes
+    @changing()
+    def _publish(self, name: str, number: int | None) -> Response:
+        actor, tool = self.to_change(name)
+        definition = checked_tool((_revision(tool, number) if number else tool.latest).document)
+        if not definition.target:
+            raise invalid("endpoint", "A tool with no target cannot be published.")
+        return tool_replies.reply(tools.save_tool(actor, definition.model_copy(update={"enabled": tool.enabled})))
+
+
+class SwitchRoute(ToolRoute):
+    @database.writes
+    @changing()
+    def switch(self, name: str, *, enabled: bool) -> Response:
+        actor, tool = self.to_change(name)
+        tools.set_enabled(actor, tool, enabled)
+        return tool_replies.reply(tool)
+
+
+class EnableView(SwitchRoute):
+    @described("enable_tool", "Switch a tool on", StoredTool, **_ON_A_TOOL)
+    def post(self, request: Request, name: str) -> Response:
+        """Takes an owner's or an operator's key."""
+        return self.switch(name, enabled=True)
+
+
+class DisableView(SwitchRoute):
+    @described("disable_tool", "Switch a tool off", StoredTool, **_ON_A_TOOL)
+    def post(self, request: Request, name: str) -> Response:
+        """Takes an owner's or an operator's key."""
+        return self.switch(name, enabled=False)
+
+
+class RevisionsView(ToolRoute):
+    @described(
+        "list_revisions", "List a tool's revisions, newest first", RevisionPage, parameters=base.PAGING, errors=[404]
+    )
+    @database.reads
+    def get(self, request: Request, name: str) -> Response:
+        """Takes a person's key."""
+        tool = _named(self.reader(), name)
+        newest_first = tool.revisions.order_by("-number")
+        return self.page("revisions", newest_first, lambda each: tool_replies.shown_revision(tool, each))
+
+
+class RevisionView(ToolRoute):
+    @described("get_revision", "Read one revision of a tool", StoredRevision, errors=[404])
+    @database.reads
+    def get(self, request: Request, name: str, number: str) -> Response:
+        """Takes a person's key."""
+        tool = _named(self.reader(), name)
+        return Response(tool_replies.shown_revision(tool, _revision(tool, int(number))))
+
+
+def _visible(person: Account) -> QuerySet[Tool]:
+    return access.visible_tools(person).select_related("published", "draft")
+
+
+def _named(person: Account, name: str) -> Tool:
+    if not (tool := _visible(person).filter(name=name).first()):
+        raise not_found("tool")
+    return tool
+
+
+def _revision(tool: Tool, number: int) -> Revision:
+    if not (revision := tool.revisions.filter(number=number).first()):
+        raise not_found("revision")
+    return revision

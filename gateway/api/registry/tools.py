@@ -105,7 +105,14 @@ class ToolView(ToolRoute):
         tools.set_enabled(actor, tool, enabled)
         return tool_replies.reply(tool)
 
-    @described("delete_tool", "Delete a tool", base.Deleted, **_ON_A_TOOL | {"parameters": [base.IF_MATCH]})
+    @described(
+        "delete_tool",
+        "Delete a tool",
+        base.Deleted,
+        parameters=[base.IF_MATCH],
+        errors=[404],
+        replies=base.CHANGE_REPLIES,
+    )
     @database.writes
     @changing()
     def delete(self, request: Request, name: str) -> Response:

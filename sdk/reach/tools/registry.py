@@ -1,0 +1,33 @@
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from reach.tools.functions import spec_of
+from reach.tools.spec import ToolSpec
+
+
+class ToolRegistry:
+    """Tools by name. Iterating gives every ToolSpec, in the order they were registered."""
+
+    def __init__(self) -> None:
+        self._tools: dict[str, ToolSpec] = {}
+
+    def register(self, tool: ToolSpec | Callable[..., Any]) -> ToolSpec:
+        spec = spec_of(tool)
+        if spec.name in self._tools:
+            raise ValueError(f"A tool named {spec.name} is registered already.")
+        self._tools[spec.name] = spec
+        return spec
+
+    def get(self, name: str) -> ToolSpec | None:
+        return self._tools.get(name)
+
+    def list_specs(self) -> list[dict[str, Any]]:
+        """The enabled tools, as `GET /reach/tools` lists a gateway's."""
+        return [
+            {"name": spec.name, "description": spec.description, "parameters": spec.parameters, "enabled": True}
+            for spec in self
+            if spec.enabled
+        ]
+
+    def __iter__(self) -> Iterator[ToolSpec]:
+        return iter(self._tools.values())

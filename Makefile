@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 TRANSLATIONS := $(wildcard */locale/*/LC_MESSAGES/*.po)
 
-.PHONY: demo test install lint messages pins
+.PHONY: bench demo test install lint messages pins
 
 demo: .venv/product
 	$(BIN)/reach demo $(if $(PORT),--port $(PORT))
@@ -11,6 +11,11 @@ test: install
 	$(BIN)/pytest -q -n 2 --dist loadfile
 
 install: .venv/product .venv/extras
+
+# Needs Linux. Options go in ARGS, such as ARGS="--rounds 1 --seconds 1".
+bench: .venv/product benchmarks/.venv/ready
+	$(BIN)/python -m benchmarks.calls $(ARGS)
+	$(BIN)/python -m benchmarks.large_replies
 
 lint: install
 	$(BIN)/ruff check .
@@ -40,4 +45,9 @@ $(BIN)/python:
 
 .venv/extras: requirements-dev.txt | .venv/product
 	$(BIN)/pip install -q -r requirements-dev.txt
+	touch $@
+
+benchmarks/.venv/ready: benchmarks/requirements.txt
+	$(PYTHON) -m venv benchmarks/.venv
+	benchmarks/.venv/bin/pip install -q -r $<
 	touch $@

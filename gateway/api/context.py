@@ -3,6 +3,7 @@
 import re
 import uuid
 from typing import Annotated, Any
+from urllib.parse import unquote
 
 from pydantic import AfterValidator, BeforeValidator, Field
 from rest_framework.request import Request
@@ -14,6 +15,8 @@ from reach.arguments.problems import unsendable
 from registry.catalog import LiveKey
 
 MAX_ID_CHARS = 200
+# RFC 8187's way to put any text in a header.
+ENCODED = "UTF-8''"
 _TRACEPARENT = re.compile(r"00-(?!0{32})[0-9a-f]{32}-(?!0{16})[0-9a-f]{16}-[0-9a-f]{2}")
 
 
@@ -73,6 +76,9 @@ def request_id_of(request: Request) -> str:
 def agreed(request: Request, name: str, in_body: str | None) -> str:
     """A value that may come in a header, in the body, or alike in both."""
     in_header = header(request, name)
+    # The server blanks a header that is not ASCII, and a call with no user would run with the agent's own roles.
+    if in_header == "":
+        raise bad_request(f"{name} is empty or not ASCII. Leave it out, or write 张三 as {ENCODED}%E5%BC%A0%E4%B8%89.")
     if in_header is not None and in_body is not None and in_header != in_body:
         raise _disagreement(name)
     return in_header or in_body or ""
@@ -97,9 +103,13 @@ def _roles(request: Request, in_body: list[str] | None) -> tuple[str, ...]:
 
 def _utf8_header(request: Request, name: str) -> str | None:
     raw: str | None = request.META.get(f"HTTP_{name.upper().replace('-', '_')}")
+    if raw is None:
+        return None
     try:
         # WSGI hands over a header's bytes as Latin-1.
-        return None if raw is None else raw.encode("latin-1").decode().strip()
+        text = raw.encode("latin-1").decode().strip()
+        encoded = text[: len(ENCODED)].upper() == ENCODED
+        return unquote(text[len(ENCODED) :], errors="strict") if encoded else text
     except UnicodeError:
         raise bad_request(f"{name} is not UTF-8 text.") from None
 

@@ -19,7 +19,7 @@ _ERRORS = {
 CONTEXT_HEADERS = [
     OpenApiParameter(name, str, "header", description=description)
     for name, description in {
-        "Reach-User-Id": "The end user, as `context.user_id`.",
+        "Reach-User-Id": "The end user, as `context.user_id`. In these headers, write 张 as `UTF-8''%E5%BC%A0`.",
         "Reach-Session-Id": "The conversation, as `context.session_id`.",
         "Reach-Roles": "The end user's roles, separated by commas.",
         "X-Request-Id": "Your id for this request. It is audited and sent upstream.",
@@ -30,6 +30,10 @@ CONTEXT_HEADERS = [
 class Error(BaseModel):
     error: str
     code: str
+
+
+def without_trailing_slashes(endpoints: list[tuple[Any, ...]]) -> list[tuple[Any, ...]]:
+    return [(path.rstrip("/"), *rest) for path, *rest in endpoints]
 
 
 def described(

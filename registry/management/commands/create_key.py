@@ -2,6 +2,7 @@ from argparse import ArgumentParser
 from datetime import timedelta
 from typing import Any
 
+from django.core.management import CommandError
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
@@ -28,5 +29,8 @@ class Command(ReachCommand):
             account = by_names(Agent.objects.filter(tenant=tenant), [agent], "--agent")[0].account
         else:
             account = by_names(Account.objects.filter(tenant=tenant, is_agent=False), [user], "--user", "username")[0]
-        expires_at = None if days is None else timezone.now() + timedelta(days=days)
+        try:
+            expires_at = None if days is None else timezone.now() + timedelta(days=days)
+        except OverflowError:
+            raise CommandError(_("--days is too large. Leave it out for a key that never expires.")) from None
         self.stdout.write(create_key(Actor.command_line(tenant), account, confirm=confirm, expires_at=expires_at))

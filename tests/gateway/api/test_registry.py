@@ -214,6 +214,6 @@ def test_replies_fit_the_api_description(world, owner, operator):
     for ask in (owner, operator):
         for method, path in [each for each in ROUTES if each[0] != "DELETE"]:
             route = path.replace("get_order", "{name}").replace("shop", "{name}").replace("1", "{number}")
-            replies = description["paths"][f"/reach/registry/{route}/"][method.lower()]["responses"]
+            replies = description["paths"][f"/reach/registry/{route}"][method.lower()]["responses"]
             schema = replies["200"]["content"]["application/json"]["schema"]
             Draft202012Validator(description | schema).validate(ask(method, path).json())

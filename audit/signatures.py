@@ -18,3 +18,8 @@ def sign(table: str, row: Mapping[str, Any], key: str | None = None) -> str:
 
 def digest(text: str, key: str | None = None) -> str:
     return hmac.digest((key or settings.REACH_AUDIT_KEYS[0]).encode(), text.encode(), "sha256").hex()
+
+
+def digests(text: str) -> list[str]:
+    """Under every key, the one that signs first: what was stored before a rotation must still be recognised."""
+    return [digest(text, key) for key in settings.REACH_AUDIT_KEYS]

@@ -51,7 +51,7 @@ def restored(entry: Entry) -> Call:
     """The call as it was held, with its agent and tool as they are now. Raises Refused."""
     agent = routes.asker(entry)
     tool = agent.tenant_tools.get(entry.tool_name) if agent else None
-    if not agent or not tool or routes.route_digest(tool) != entry.route_digest:
+    if not agent or not tool or not routes.is_route_of(entry, tool):
         raise _outdated()
     request = entry.request
     caller = Caller(

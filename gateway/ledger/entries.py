@@ -49,19 +49,19 @@ def new_entry(call: Call, status: Entry.Status, due_at: datetime, **extra: Any) 
         tool_name=tool.name,
         service_id=tool.service_id,
         is_write=not call.definition.is_read,
-        key_digest=key_digest(call),
-        call_digest=call_digest(call),
+        key_digest=next(iter(key_digests(call)), None),
+        call_digest=call_digests(call)[0],
         encrypted_request=pack(request | extra),
         due_at=due_at,
     )
 
 
-def key_digest(call: Call) -> str | None:
-    return _digest(call, call.asked.idempotency_key) if call.asked.idempotency_key else None
+def key_digests(call: Call) -> list[str]:
+    return _digests(call, call.asked.idempotency_key) if call.asked.idempotency_key else []
 
 
-def call_digest(call: Call) -> str:
-    return _digest(call, [call.tool.name, call.arguments])
+def call_digests(call: Call) -> list[str]:
+    return _digests(call, [call.tool.name, call.arguments])
 
 
 def running_until(call: Call) -> datetime:
@@ -108,6 +108,6 @@ def envelope_of(entry: Entry, request_id: str) -> Envelope:
     return enveloped(entry.result, entry.tool_name, entry.id, meta)
 
 
-def _digest(call: Call, what: object) -> str:
+def _digests(call: Call, what: object) -> list[str]:
     caller = call.caller
-    return signatures.digest(canonical([caller.agent.id, caller.person_id, caller.user_id, what]))
+    return signatures.digests(canonical([caller.agent.id, caller.person_id, caller.user_id, what]))

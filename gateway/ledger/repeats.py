@@ -27,7 +27,7 @@ def stop_if_repeated(call: Call) -> None:
 
 def save_unless_repeated(call: Call, entry: Entry) -> None:
     """In the caller's transaction. Of calls that race, in any processes, one is saved and the others stop."""
-    for digest in filter(None, (entry.key_digest, entry.call_digest)):
+    for digest in sorted([*entries.key_digests(call), *entries.call_digests(call)]):
         database.lock(digest)
     if earlier := _earlier(call):
         raise _repeated(call, earlier)
@@ -36,18 +36,17 @@ def save_unless_repeated(call: Call, entry: Entry) -> None:
 
 @database.reads
 def _earlier(call: Call) -> Entry | None:
-    if key := entries.key_digest(call):
-        return Entry.objects.filter(key_digest=key).first()
+    if keys := entries.key_digests(call):
+        return Entry.objects.filter(key_digest__in=keys).first()
     undecided = Q(status__in=[*Entry.OPEN, Entry.Status.UNKNOWN])
     since = timezone.now() - timedelta(seconds=call.definition.dedupe_seconds)
     recent = Q(status__in=[Entry.Status.OK, Entry.Status.REJECTED], ended_at__gt=since)
-    return (
-        Entry.objects.filter(undecided | recent, call_digest=entries.call_digest(call)).order_by("created_at").first()
-    )
+    alike = Entry.objects.filter(undecided | recent, call_digest__in=entries.call_digests(call))
+    return alike.order_by("created_at").first()
 
 
 def _repeated(call: Call, earlier: Entry) -> Stopped:
-    if earlier.call_digest != entries.call_digest(call):
+    if earlier.call_digest not in entries.call_digests(call):
         return Refused(
             "conflict", "This idempotency key was used for another tool or other arguments. Nothing was sent."
         )

@@ -14,7 +14,15 @@ OUTDATED = "The tool, its service or the agent changed after this call was asked
 
 
 def route_digest(tool: LiveTool) -> str:
-    """Of all that decides, given the arguments, what is sent, to where, as whom and how often. Wording is left out."""
+    return signatures.digest(_route(tool))
+
+
+def is_route_of(entry: Entry, tool: LiveTool | None) -> bool:
+    return tool is not None and entry.route_digest in signatures.digests(_route(tool))
+
+
+def _route(tool: LiveTool) -> str:
+    """All that decides, given the arguments, what is sent, to where, as whom and how often. Wording is left out."""
     definition = tool.definition
     target = (
         definition.target.model_dump(mode="json", exclude_defaults=True, exclude={"timeout_ms"})
@@ -35,7 +43,7 @@ def route_digest(tool: LiveTool) -> str:
         )
         with suppress(Undecryptable):
             route.append(service.secret)
-    return signatures.digest(canonical(route))
+    return canonical(route)
 
 
 def asker(entry: Entry) -> LiveAgent | None:
@@ -49,8 +57,8 @@ def current_tool(entry: Entry) -> LiveTool | None:
 
 
 def is_current(entry: Entry) -> bool:
-    if (tool := current_tool(entry)) and route_digest(tool) == entry.route_digest:
+    if is_route_of(entry, current_tool(entry)):
         return True
     # The call may have been held on another node, under a change that this process has not seen yet.
     catalog.latest()
-    return bool((tool := current_tool(entry)) and route_digest(tool) == entry.route_digest)
+    return is_route_of(entry, current_tool(entry))

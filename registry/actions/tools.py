@@ -7,44 +7,60 @@ from django.utils.translation import gettext as _
 
 from audit.models import ChangeLog
 from reach import strict_json
-from registry import access, grants
+from registry import access, grants, second_person
 from registry.actions.base import Actor, by_names, changing, record
 from registry.actions.groups import ensure_group
 from registry.actions.services import save_service
 from registry.definitions import ServiceDefinition, ToolDefinition, addresses
 from registry.definitions.endpoint_checks import on_service
+from registry.definitions.endpoints import Endpoint
 from registry.errors import Fault, NotAllowed, invalid, refuse_any, with_nearest
-from registry.models import Revision, Service, Team, Tool
+from registry.models import Proposal, Publication, Revision, Service, Team, Tool
 
 
 @changing()
 def save_tool(actor: Actor, definition: ToolDefinition, *, publish: bool = True, check_lookups: bool = True) -> Tool:
     """Creates or replaces the tool of this name from a checked definition. A tool with no target is only a draft.
 
-    A draft leaves the published revision and the switch as they are. A caller that turns `check_lookups` off, to save
-    tools in any order, checks `lookup_faults` itself before it commits.
+    A draft leaves the published revision and the switch as they are. What a person may not publish alone is saved as
+    a draft that `is_waiting` for a second one. A caller that turns `check_lookups` off, to save tools in any order,
+    checks `lookup_faults` itself before it commits.
     """
     tool = Tool.objects.select_related("published", "draft").filter(tenant=actor.tenant, name=definition.name).first()
     if tool:
         must_edit(actor, tool)
     elif actor.person and not (actor.operates or actor.person.is_owner):
         raise NotAllowed(_("Only owners and operators may add tools."))
-    definition, service = _with_service(actor, definition)
-    before = _published_state(tool) if tool else None
+    definition, service = with_service(actor, definition, tool)
     tool = tool or _create(actor, definition)
     revision = _revision(actor, tool, definition, service)
-    if publish and definition.target:
-        tool.published, tool.draft, tool.enabled = revision, None, definition.enabled
-    else:
+    if not publish:
         _set_draft(actor, tool, revision)
-        if publish:
-            tool.published, tool.enabled = None, definition.enabled
-    tool.save()
-    if record(actor, ChangeLog.Kind.TOOL, tool.name, before, _published_state(tool)):
-        _assign_reviewers(actor, tool)
+    elif not definition.target:
+        _set_draft(actor, tool, revision)
+        set_published(actor, tool, None, definition.enabled)
+    elif actor.person and second_person.reasons(revision):
+        _set_draft(actor, tool, revision)
+        _ask_second_person(actor, revision)
+    else:
+        set_published(actor, tool, revision, definition.enabled)
     if check_lookups and publish:
         refuse_any(lookup_faults(actor, definition))
     return tool
+
+
+def set_published(actor: Actor, tool: Tool, revision: Revision | None, enabled: bool, **noted: str) -> None:
+    """For actions that have checked that the actor may. `noted` goes into the audit row."""
+    before = _published_state(tool)
+    if revision and revision != tool.published:
+        copied = {"tenant_id": tool.tenant_id, "name": tool.name, "text": revision.text, "service": revision.service}
+        Publication.objects.create(revision=revision, route=second_person.route(revision), by=actor.name, **copied)
+    tool.published, tool.enabled = revision, enabled
+    tool.draft = None if revision else tool.draft
+    tool.save()
+    after = _published_state(tool)
+    if record(actor, ChangeLog.Kind.TOOL, tool.name, before, after and after | noted):
+        _assign_reviewers(actor, tool)
 
 
 @changing()
@@ -99,22 +115,35 @@ def _editable(actor: Actor) -> QuerySet[Tool]:
 
 
 def _create(actor: Actor, definition: ToolDefinition) -> Tool:
-    tool = Tool.objects.create(tenant=actor.tenant, name=definition.name, enabled=definition.enabled)
+    tool = Tool.objects.create(
+        tenant=actor.tenant, name=definition.name, enabled=definition.enabled, owner=actor.person
+    )
     if actor.person:
         grants.give(actor.person, "own_tool", [tool])
     return tool
 
 
-def _with_service(actor: Actor, definition: ToolDefinition) -> tuple[ToolDefinition, Service | None]:
+def with_service(actor: Actor, definition: ToolDefinition, tool: Tool | None) -> tuple[ToolDefinition, Service | None]:
     if not (endpoint := definition.endpoint):
         return definition, None
     usable = access.usable_services(actor.person) if actor.person else Service.objects.filter(tenant=actor.tenant)
-    if endpoint.service:
+    if kept := tool and _service_if_unmoved(tool, endpoint):
+        service = kept
+    elif endpoint.service:
         (service,) = by_names(usable, [endpoint.service], "endpoint.service")
     else:
         service = _service_of_origin(actor, usable, endpoint.url)
     placed = on_service(endpoint, definition.argument_names, service.definition)
     return definition.model_copy(update={"endpoint": placed}), service
+
+
+def _service_if_unmoved(tool: Tool, endpoint: Endpoint) -> Service | None:
+    """Someone who was granted a tool but not its service may change all of it but the address that it calls."""
+    for revision in filter(None, (tool.draft, tool.published)):
+        saved = revision.definition.endpoint
+        if saved and (saved.service, saved.method, saved.url) == (endpoint.service, endpoint.method, endpoint.url):
+            return revision.service
+    return None
 
 
 def _service_of_origin(actor: Actor, usable: QuerySet[Service], url: str) -> Service:
@@ -145,7 +174,19 @@ def _revision(actor: Actor, tool: Tool, definition: ToolDefinition, service: Ser
 def _set_draft(actor: Actor, tool: Tool, revision: Revision) -> None:
     earlier = tool.draft or tool.published
     record(actor, ChangeLog.Kind.DRAFT, tool.name, earlier.document if earlier else None, revision.document)
+    if not tool.draft:
+        tool.drafted_from = revision.number
     tool.draft = None if revision == tool.published else revision
+    tool.save()
+
+
+def _ask_second_person(actor: Actor, revision: Revision) -> None:
+    Proposal.objects.filter(revision=revision).exclude(declined_by="").delete()
+    proposal, is_new = Proposal.objects.get_or_create(revision=revision, defaults={"asked_by": actor.name})
+    revision.proposal = proposal
+    if is_new:
+        state = {"revision": revision.number}
+        record(actor, ChangeLog.Kind.DRAFT, revision.tool.name, state, state | {"second_person": "asked"})
 
 
 def _assign_reviewers(actor: Actor, tool: Tool) -> None:

@@ -41,6 +41,10 @@ class ServiceForm(DefinitionForm):
     auth_secret = fields.Secret(_("Secret"), _("The token, key, password or client secret."))
     owners = fields.Names(_("People"), _("They also need the owner role."))
     owner_groups = fields.Names(_("Groups"))
+    second_person = fields.Switch(
+        _("Risky changes need a second person"),
+        _("A write that can run without approval, or a looser guard. Switched off, one person publishes anything."),
+    )
     path_prefixes = fields.Lines(
         _("Allowed paths"), _("One a line. Tools can reach only these. Leave empty to allow all."), "/orders"
     )
@@ -62,7 +66,7 @@ class ServiceForm(DefinitionForm):
         Section(
             _("Owners"),
             _("Who may build tools on this service. They do not see these settings."),
-            ("owners", "owner_groups"),
+            ("owners", "owner_groups", "second_person"),
         ),
         Section(
             _("Protection"),
@@ -78,7 +82,10 @@ class ServiceForm(DefinitionForm):
     )
 
     def describe(self, subject: Service) -> Document:
-        return subject.definition.dump() | services.owners_of(subject)
+        return self.blank() | subject.definition.dump() | services.owners_of(subject)
+
+    def blank(self) -> Document:
+        return {"second_person": True}
 
     def prepare(self) -> None:
         self.offer("owners", Account.objects.filter(is_agent=False, is_active=True), "username")

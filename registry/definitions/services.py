@@ -79,6 +79,8 @@ class ServiceDefinition(Part):
     health_path: Path | None = None
     rate_limit: RateLimit = RateLimit()
     breaker: Breaker = Breaker()
+    # False lets one person publish any change to its tools.
+    second_person: bool = True
 
     @classmethod
     def respell(cls, given: dict[str, Any]) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from registry.models.grants import (
 )
 from registry.models.services import Service
 from registry.models.tenants import Generation, Tenant
-from registry.models.tools import Revision, Tool
+from registry.models.tools import Proposal, Publication, Revision, Tool
 
 __all__ = [
     "Account",
@@ -17,6 +17,8 @@ __all__ = [
     "Channel",
     "Generation",
     "Key",
+    "Proposal",
+    "Publication",
     "Revision",
     "Role",
     "Service",

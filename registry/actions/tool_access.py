@@ -1,0 +1,54 @@
+"""Who calls a tool, and who answers for it."""
+
+from django.db.models import Q, QuerySet
+from django.utils.translation import gettext as _
+
+from audit.models import ChangeLog
+from registry import access, grants
+from registry.actions.agents import agent_document
+from registry.actions.base import Actor, changing, record
+from registry.actions.tools import must_edit
+from registry.errors import NotAllowed, invalid
+from registry.models import Account, Agent, Tool
+
+
+@changing()
+def set_agent_access(actor: Actor, tool: Tool, agent: Agent, allowed: bool) -> None:
+    """Only the agent's own grant on this tool. What it holds through a role or a service is an operator's to change."""
+    must_edit(actor, tool)
+    if agent.tenant_id != tool.tenant_id:
+        raise NotAllowed(_("This agent belongs to another tenant."))
+    before = agent_document(agent)
+    if allowed:
+        grants.give(agent.account, "call_tool", [tool])
+    else:
+        grants.take(agent.account, "call_tool", tool)
+    record(actor, ChangeLog.Kind.AGENT, agent.name, before, agent_document(agent))
+
+
+@changing()
+def set_owner(actor: Actor, tool: Tool, person: Account) -> None:
+    """The named owner may change the tool from then on."""
+    must_edit(actor, tool)
+    if person not in possible_owners(actor, tool):
+        raise invalid("owner", _("Choose someone who may change this tool. An operator can name any owner."))
+    tool.refresh_from_db()
+    before = {"owner": tool.owner.username if tool.owner else None}
+    if record(actor, ChangeLog.Kind.TOOL, tool.name, before, {"owner": person.username}):
+        grants.give(person, "own_tool", [tool])
+        tool.owner = person
+        tool.save(update_fields=["owner"])
+
+
+def possible_owners(actor: Actor, tool: Tool) -> list[Account]:
+    """An owner cannot bring in someone new, who could then be their second person."""
+    return list(_builders(tool)) if actor.operates else editors(tool)
+
+
+def editors(tool: Tool) -> list[Account]:
+    return [each for each in _builders(tool) if access.editable_tools(each).filter(pk=tool.pk).exists()]
+
+
+def _builders(tool: Tool) -> QuerySet[Account]:
+    people = Account.objects.filter(tenant_id=tool.tenant_id, is_active=True)
+    return people.filter(Q(is_owner=True) | Q(is_operator=True) | Q(is_superuser=True))

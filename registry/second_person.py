@@ -1,0 +1,117 @@
+"""What one person may not publish alone, and who may be the second."""
+
+from collections.abc import Iterator
+from urllib.parse import parse_qsl, unquote
+
+from django.utils.translation import gettext as _
+
+from registry import access
+from registry.definitions import ToolDefinition, addresses
+from registry.definitions.loosening import loosenings
+from registry.models import Account, Publication, Revision, Service, Tool
+
+# Many frameworks run a GET that carries one of these as whatever method it names.
+_METHOD_OVERRIDES = {"_method", "x-http-method", "x-http-method-override", "x-method-override"}
+
+
+def reasons(revision: Revision) -> list[str]:
+    """Why it waits for a second person. Empty if one person may publish it."""
+    if revision.pk == revision.tool.published_id:
+        return []
+    found = [] if _is_waived(revision.service) else list(_unreviewed_write(revision.definition))
+    for earlier, is_own in _precedents(revision):
+        if _is_waived(revision.service) and _is_waived(earlier.service):
+            continue
+        looser = loosenings(earlier.definition, revision.definition)
+        if is_own:
+            found += looser
+        elif looser:
+            # Not how: that tool may be one that this person cannot see.
+            found.append(_("“%s” was published for the same address with stricter guards.") % earlier.name)
+    return list(dict.fromkeys(found))
+
+
+def may_be_second(person: Account, tool: Tool) -> bool:
+    """Anyone else who may change the tool: not the one who asked, and nobody who wrote a part of the draft."""
+    if not tool.proposal or not tool.is_waiting or tool.proposal.asked_by == person.username:
+        return False
+    wrote = tool.revisions.filter(number__gte=tool.drafted_from, author=person.username)
+    return not wrote.exists() and access.editable_tools(person).filter(pk=tool.pk).exists()
+
+
+def route(revision: Revision) -> str:
+    """The method and whole path, without what two spellings of one address may differ in."""
+    endpoint = revision.definition.endpoint
+    if not endpoint or not revision.service:
+        return ""
+    path = addresses.full_path(revision.service.definition.base_url, endpoint.url).partition("?")[0]
+    segments = unquote(addresses.PLACEHOLDER.sub("{}", path)).casefold().split("/")
+    method = "{}" if _overrides_method(revision.definition) else endpoint.method
+    return f"{method} /" + "/".join(filter(None, (each.partition(";")[0] for each in segments)))
+
+
+def may_write(tool: ToolDefinition) -> bool:
+    """Whatever `read_only: true` claims."""
+    return not (tool.is_read and tool.target and tool.target.reads_by_default) or _overrides_method(tool)
+
+
+def _overrides_method(tool: ToolDefinition) -> bool:
+    if not (endpoint := tool.endpoint):
+        return False
+    query = parse_qsl(endpoint.url.partition("?")[2], keep_blank_values=True)
+    sent = [*endpoint.headers, *dict(query), *(endpoint.destination(name)[1] for name in tool.argument_names)]
+    return any(name.lower() in _METHOD_OVERRIDES for name in sent)
+
+
+def _is_waived(service: Service | None) -> bool:
+    return service is not None and not service.definition.second_person
+
+
+def _unreviewed_write(tool: ToolDefinition) -> Iterator[str]:
+    if not tool.target or not may_write(tool):
+        return
+    if tool.is_read:
+        yield _("It counts as read-only, but its request can change things.")
+    elif tool.confirmation_required is not True:
+        yield _("It is a write that can run without approval.")
+    elif tool.approval.by != "reviewer":
+        yield _("It is a write that the end user confirms, with no reviewer.")
+
+
+def _precedents(revision: Revision) -> Iterator[tuple[Publication, bool]]:
+    """What was last published under its name and, if its address is new to it, whatever was published for that."""
+    tool, address = revision.tool, route(revision)
+    history = Publication.objects.filter(tenant_id=tool.tenant_id).select_related("service").order_by("pk")
+    if own := history.filter(name=tool.name).last():
+        yield own, True
+    unmoved = own and tool.published_id and (own.service_id, own.route) == (revision.service_id, address)
+    if unmoved or not address or not revision.service:
+        return
+    origin = revision.service.definition.origin
+    services = [each for each in Service.objects.filter(tenant_id=tool.tenant_id) if each.definition.origin == origin]
+    rows = history.filter(service__in=services).values_list("pk", "name", "route")
+    latest = {(name, other): pk for pk, name, other in rows}
+    near = [pk for (_name, other), pk in latest.items() if _overlaps(address, other)]
+    for earlier in history.filter(pk__in=near):
+        # /orders/search is seldom meant as a case of the read /orders/{id}. Beside a write, the doubt is enough.
+        if _reaches(address, earlier.route) or may_write(earlier.definition):
+            yield earlier, earlier.name == tool.name
+
+
+def _overlaps(address: str, other: str) -> bool:
+    """Whether one request could be sent by both."""
+    mine, theirs = address.split("/"), other.split("/")
+    return len(mine) == len(theirs) and all(
+        _fits(one, two) or _fits(two, one) or ("{}" in one and "{}" in two)
+        for one, two in zip(mine, theirs, strict=True)
+    )
+
+
+def _reaches(address: str, other: str) -> bool:
+    """Whether some values of its placeholders turn the first route into the second."""
+    return all(map(_fits, address.split("/"), other.split("/")))
+
+
+def _fits(segment: str, other: str) -> bool:
+    first, *rest = segment.split("{}")
+    return other.startswith(first) and other.endswith(rest[-1]) if rest else segment == other

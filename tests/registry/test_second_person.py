@@ -1,0 +1,144 @@
+import pytest
+
+from registry import second_person
+from registry.actions import publishing, tools
+from registry.actions.base import Actor
+from registry.definitions.checks import checked_tool
+from registry.definitions.loosening import loosenings
+from registry.models import Service
+from tests.support.forms import edit
+from tests.support.tools import owner, refund, save, stored
+from tests.support.world import NUMBER, TEXT, shop, tool
+
+ALWAYS = {"confirmation_required": True}
+FINANCE = ALWAYS | {"approval": {"reviewers": ["finance"]}}
+RULE = {"allow_if": "args.amount <= 500"}
+CHECK = {"argument": "order_id", "tool": "order"}
+
+
+@pytest.fixture
+def ann(world):
+    return owner(world)
+
+
+@pytest.mark.parametrize(
+    ("document", "waits"),
+    [
+        (tool("t"), False),
+        (refund(**ALWAYS), False),
+        (refund(), True),
+        (refund(confirmation_required="args.amount > 100"), True),
+        (refund(**ALWAYS, approval={"by": "user"}), True),
+        (refund(read_only=True), True),
+        (tool("t", read_only=False), True),
+        (tool("t", "GET /things?_method=DELETE"), True),
+        (tool("t", properties={"_method": TEXT}), True),
+    ],
+)
+def test_what_one_person_publishes_alone(ann, document, waits):
+    saved = save(ann, document)
+    assert (saved.is_waiting, saved.published is None) == (waits, waits)
+
+
+@pytest.mark.parametrize(
+    ("strict", "loose"),
+    [
+        ({"permission": {"level": "admin"}}, {}),
+        ({"permission": {"roles": ["a"]}}, {"permission": {"roles": ["a", "b"]}}),
+        ({"permission": {"roles": ["a"]}}, {}),
+        ({"permission": {"rules": [RULE]}}, {}),
+        ({"checks": [CHECK]}, {}),
+        ({"inject": {"operator": "user.id"}}, {}),
+        (ALWAYS, {"confirmation_required": "args.amount > 1"}),
+        ({"confirmation_required": "args.amount > 1"}, {}),
+        (ALWAYS, ALWAYS | {"approval": {"by": "user"}}),
+        (FINANCE, ALWAYS),
+        (ALWAYS | {"approval": {"quorum": 2}}, ALWAYS),
+        (ALWAYS, ALWAYS | {"approval": {"expires_seconds": 7200}}),
+        (ALWAYS | {"approval": {"impact": "Pays {amount}"}}, ALWAYS),
+        ({"rate_limit": {"per_user": 1}}, {"rate_limit": {"per_user": 2}}),
+        ({"max_concurrency": 1}, {}),
+        ({}, {"is_idempotent": True}),
+        ({}, {"dedupe_seconds": 0}),
+        ({}, {"read_only": True}),
+        ({"response": {"mask": ["phone"]}}, {}),
+        ({"sensitive": ["amount"]}, {}),
+        ({"read_only": True}, {"read_only": True, "cache": {"ttl": 5, "shared": True}}),
+    ],
+)
+def test_each_guard_is_loosened_in_one_direction_only(strict, loose):
+    strict, loose = checked_tool(refund(**strict)), checked_tool(refund(**loose))
+    assert loosenings(strict, loose)
+    assert not loosenings(loose, strict) and not loosenings(strict, strict)
+
+
+def test_sending_another_argument_in_place_of_the_guarded_one_is_a_loosening():
+    before = refund(permission={"rules": [RULE]})
+    after = tool("refund", "POST /orders/{order_id}/refunds", {"order_id": TEXT, "amount": NUMBER, "sum": NUMBER})
+    after |= {"permission": {"rules": [RULE]}}
+    after["endpoint"]["bind"] = {"amount": {"name": "ignored"}, "sum": {"name": "amount"}}
+    assert loosenings(checked_tool(before), checked_tool(after))
+
+
+def test_a_looser_guard_on_a_read_waits_and_the_strict_one_stays_live(world, ann):
+    save(ann, tool("things", response={"mask": ["phone"]}))
+    waiting = save(ann, tool("things"))
+    assert second_person.reasons(waiting.draft) == ["These fields of the reply are no longer masked: phone"]
+    assert waiting.published.definition.response.mask == ["phone"]
+
+
+def test_a_rollback_to_looser_guards_waits(ann):
+    first = save(ann, tool("things")).published
+    save(ann, tool("things", permission={"roles": ["support"]}))
+    assert publishing.roll_back(Actor.of(ann), first, seen=2).is_waiting
+
+
+@pytest.mark.parametrize(
+    "route",
+    [
+        "POST /orders/{order_id}/refunds",
+        "POST /Orders/{order_id}/refunds/",
+        "POST /orders/{order_id}/%72efunds?x=1",
+        "POST /orders/7/refunds",
+        "POST /orders/7/{order_id}",
+    ],
+)
+def test_a_copy_of_a_refund_is_no_way_around_its_reviewers(world, ann, route):
+    world.apply(tools=[refund(**FINANCE)])
+    assert save(ann, refund("copy", route, **ALWAYS)).is_waiting
+    assert not save(ann, refund("copy", route, **FINANCE)).is_waiting
+
+
+def test_a_second_service_on_the_same_origin_is_no_way_around(world):
+    world.apply(services=[shop(f"{world.upstream.url}/orders", name="orders")], tools=[refund(**FINANCE)])
+    copy = refund("copy", "POST /{order_id}/refunds", endpoint={"service": "orders"}, **ALWAYS)
+    assert save(owner(world, services=["orders"]), copy).is_waiting
+
+
+def test_deleting_a_tool_does_not_make_its_guards_forgotten(world, ann):
+    world.apply(tools=[refund(**FINANCE)])
+    tools.delete_tool(Actor.of(ann), stored(world, "refund"))
+    assert save(ann, refund(**ALWAYS)).is_waiting
+    assert save(ann, refund("again", **ALWAYS)).is_waiting
+
+
+def test_a_neighbouring_read_does_not_hold_a_new_one_back(world, ann):
+    world.publish("order", "GET /orders/{id}", {"id": TEXT}, ["id"], response={"mask": ["phone"]})
+    assert save(ann, tool("search", "GET /orders/search")).published
+
+
+def test_an_operator_waits_too_until_they_waive_it_for_the_service(world, ann):
+    operator = world.person("operator")
+    assert save(operator, refund()).is_waiting
+    edit(world.signed_in(operator), Service.objects.get(tenant=world.tenant)).save(second_person=False)
+    assert save(ann, refund()).published
+
+
+def test_moving_a_tool_to_a_waived_service_does_not_shed_its_guards(world):
+    world.apply(services=[shop(world.upstream.url, name="free", second_person=False)], tools=[refund(**FINANCE)])
+    assert save(owner(world, services=["shop", "free"]), refund(endpoint={"service": "free"})).is_waiting
+
+
+def test_the_command_line_needs_no_second_person(world):
+    world.apply(tools=[refund()])
+    assert stored(world, "refund").published

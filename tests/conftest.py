@@ -93,3 +93,24 @@ def redis_url():
 
     with redis_server() as url:
         yield url
+
+
+@pytest.fixture(scope="session")
+def shop_demo(tmp_path_factory):
+    """One demo for all tests. They share its shop, so refund little and never the same amount twice."""
+    from tests.support.demo import Demo
+
+    with Demo(tmp_path_factory.mktemp("shop") / "home") as demo:
+        yield demo.start("demo")
+
+
+@pytest.fixture
+def model(monkeypatch):
+    """A scripted model, which is also the default address of every client. No other host can be reached."""
+    from tests.support.demo import loopback_only
+    from tests.support.model import Model
+
+    with Model() as model, loopback_only(monkeypatch):
+        for name, value in model.environment.items():
+            monkeypatch.setenv(name, value)
+        yield model

@@ -44,7 +44,7 @@ def calls_in(value: Any, max_depth: int, *, meant: bool) -> list[ToolCall]:
     if not isinstance(value, dict) or _is_not_the_models_call(value):
         return []
     fields = {key: item for key, item in value.items() if item is not None}
-    _refuse_early_stop(fields)
+    refuse_early_stop(fields)
     calls = _in_object(fields, max_depth, meant)
     if calls and (fields.get("status") in _UNFINISHED or fields.get("done") is False):
         raise CutOff("the provider marked it as unfinished")
@@ -132,7 +132,7 @@ def _is_definition(fields: dict[str, Any]) -> bool:
     )
 
 
-def _refuse_early_stop(fields: dict[str, Any]) -> None:
+def refuse_early_stop(fields: dict[str, Any]) -> None:
     for key in _STOP_KEYS:
         if isinstance(reason := fields.get(key), str) and reason.lower() in _EARLY_STOPS:
             raise CutOff(f"its {key} is {quoted(reason)}")

@@ -8,6 +8,7 @@ from gateway.call import MAX_NOTED, Asked, Call
 from gateway.caller import Caller
 from gateway.envelope import Result
 from reach import strict_json
+from reach.formats.aliases import spellings
 
 RESULT_CHARS = 1000
 TEXT_CHARS = 4000
@@ -60,10 +61,9 @@ def result_columns(result: Result, hidden: list[str]) -> dict[str, Any]:
 
 
 def _sensitive(call: Call) -> list[str]:
-    if call.found:
-        return call.definition.sensitive
     # A call to a tool that is not granted, or is misspelt, carries the same secrets as one that runs.
-    return call.caller.agent.sensitive_names
+    names = call.definition.sensitive if call.found else call.caller.agent.sensitive_names
+    return [spelling for name in names for spelling in (name, *spellings(name))]
 
 
 def hidden_values(call: Call) -> list[str]:

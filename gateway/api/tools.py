@@ -1,14 +1,15 @@
 from typing import Any
 
-from pydantic import BaseModel
+from drf_spectacular.utils import OpenApiParameter
+from pydantic import BaseModel, Field
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from gateway import policy
+from gateway import offers, policy
 from gateway.api.description import CONTEXT_HEADERS, described
 from gateway.api.errors import bad_request
 from gateway.api.views import KeyedView
-from registry.definitions import ToolDefinition
+from reach.formats import FORMATS
 
 
 class ListedTool(BaseModel):
@@ -20,17 +21,21 @@ class ListedTool(BaseModel):
 
 
 class ToolList(BaseModel):
-    tools: list[ListedTool]
+    tools: list[ListedTool] | list[dict[str, Any]] = Field(
+        description="With a `format`, exactly what that provider's SDK takes as its list of tools."
+    )
 
 
 class ToolsView(KeyedView):
-    @described("list_tools", "List the tools that this caller may call", ToolList, parameters=CONTEXT_HEADERS)
+    @described(
+        "list_tools",
+        "List the tools that this caller may call",
+        ToolList,
+        parameters=[*CONTEXT_HEADERS, OpenApiParameter("format", enum=FORMATS)],
+    )
     def get(self, request: Request) -> Response:
-        if "format" in request.query_params:
-            raise bad_request("There is no such format.", "unknown_format")
-        return Response({"tools": [listed(tool.definition) for tool in policy.visible_tools(self.caller())]})
-
-
-def listed(tool: ToolDefinition) -> dict[str, Any]:
-    shown = {"name": tool.name, "description": tool.description, "parameters": tool.model_parameters, "enabled": True}
-    return shown | {"returns": tool.returns} if tool.returns else shown
+        given = request.query_params.get("format")
+        form = next((each for each in FORMATS if each == given), None)
+        if given and not form:
+            raise bad_request(f"There is no such format. Use one of: {', '.join(FORMATS)}.", "unknown_format")
+        return Response({"tools": offers.listed(policy.visible_tools(self.caller()), form)})

@@ -5,7 +5,7 @@ from typing import Any
 from django.urls import re_path
 from rest_framework.request import Request
 
-from gateway.api import calls, conversations, execute, health, results, tools
+from gateway.api import batch, calls, conversations, execute, health, results, tools
 from gateway.api.errors import not_found
 from gateway.api.registry import urls as registry
 from gateway.api.views import OpenView
@@ -23,6 +23,7 @@ class NoRoute(OpenView):
 
 urlpatterns = [
     re_path(r"^reach/execute/?$", execute.ExecuteView.as_view()),
+    re_path(r"^reach/batch/?$", batch.BatchView.as_view()),
     re_path(r"^reach/tools/?$", tools.ToolsView.as_view()),
     re_path(r"^reach/calls/?$", calls.CallsView.as_view()),
     re_path(r"^reach/calls/(?P<call_id>[^/]+)/?$", calls.CallView.as_view()),

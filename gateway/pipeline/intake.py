@@ -11,6 +11,7 @@ from gateway.compiled import compiled
 from gateway.envelope import Refused
 from reach import model_output
 from reach.arguments import BadArguments, fit
+from reach.formats.aliases import with_real_names
 
 MAX_SUGGESTIONS = 20
 MAX_NAME_CHARS = 200
@@ -41,6 +42,10 @@ def find_tool(call: Call) -> None:
         advice = "Use one of available_tools, or answer without a tool." if nearest else "No tools are available."
         raise Refused("tool_not_found", f"There is no tool with this name. {advice}", available_tools=nearest)
     call.name = call.found.name
+    try:
+        call.arguments = with_real_names(call.definition.model_schema, call.arguments)
+    except BadArguments as error:
+        raise _invalid(error) from None
 
 
 def fit_arguments(call: Call) -> None:
@@ -62,8 +67,12 @@ def fit_arguments(call: Call) -> None:
             raise Refused(
                 "forbidden", "The details of the end user that the application gave cannot be sent."
             ) from None
-        details = [{"field": problem.field, "message": problem.message} for problem in error.problems]
-        raise Refused("validation_error", str(error), details=details) from None
+        raise _invalid(error) from None
+
+
+def _invalid(error: BadArguments) -> Refused:
+    details = [{"field": problem.field, "message": problem.message} for problem in error.problems]
+    return Refused("validation_error", str(error), details=details)
 
 
 def _nearest(name: str, names: list[str]) -> list[str]:

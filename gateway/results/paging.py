@@ -52,6 +52,15 @@ def page(whole: Any, select: str = "", offset: int = 0, limit: int = DEFAULT_LIM
 
 def selected(whole: Any, select: str) -> Any:
     """Raises BadSelect."""
+    check_select(select)
+    try:
+        return searched(select, whole)
+    except (JMESPathError, RecursionError) as error:
+        raise BadSelect(f"select does not fit this result: {str(error)[:200]}") from None
+
+
+def check_select(select: str) -> None:
+    """Raises BadSelect."""
     if len(select) > MAX_SELECT_CHARS:
         raise BadSelect(f"select may be {MAX_SELECT_CHARS} characters long at most.")
     try:
@@ -66,9 +75,8 @@ def selected(whole: Any, select: str) -> Any:
             raise BadSelect("select builds too many lists or objects. Select fewer fields.")
         if any(node["type"] == "function_expression" and node["value"] in _COPYING_FUNCTIONS for node in nodes):
             raise BadSelect(f"select cannot use {' or '.join(_COPYING_FUNCTIONS)}.")
-        return searched(select, whole)
     except (JMESPathError, RecursionError) as error:
-        raise BadSelect(f"select is not a JMESPath expression that fits this result: {str(error)[:200]}") from None
+        raise BadSelect(f"select is not a JMESPath expression: {str(error)[:200]}") from None
 
 
 def _nodes(node: Any) -> Iterator[dict[str, Any]]:

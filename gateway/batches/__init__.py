@@ -1,0 +1,1 @@
+"""Several calls in one request: their order, and what passes between them."""

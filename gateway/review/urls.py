@@ -1,0 +1,12 @@
+from django.urls import path
+
+from gateway.review import views
+
+app_name = "review"
+urlpatterns = [
+    path("", views.listing, {"queue": "inbox"}, name="inbox"),
+    path("unknown/", views.listing, {"queue": "unknown"}, name="unknown"),
+    path("history/", views.listing, {"queue": "history"}, name="history"),
+    path("<slug:call_id>/", views.call, name="call"),
+    path("<slug:call_id>/preview/", views.preview, name="preview"),
+]

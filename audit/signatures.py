@@ -12,6 +12,8 @@ from django.conf import settings
 def sign(table: str, row: Mapping[str, Any], key: str | None = None) -> str:
     # Empty columns are left out, so that adding a column leaves older signatures valid.
     values = {name: value for name, value in row.items() if value not in ("", None) and name not in ("id", "signature")}
+    # A database may give back 3.0 for 3, and 0.0 for -0.0.
+    values |= {name: int(value) for name, value in values.items() if isinstance(value, float) and value.is_integer()}
     values["at"] = row["at"].astimezone(UTC).isoformat()
     return digest(json.dumps([table, values], sort_keys=True, default=str), key)
 

@@ -57,7 +57,7 @@ class Upstream(ThreadingHTTPServer):
 
     def script(self, *answers):
         """Starts afresh. The last answer repeats, and an answer may be a function of the request."""
-        self.answers, self.received = list(answers) or [Answer({"done": True})], []
+        self.answers, self.received, self.answered = list(answers) or [Answer({"done": True})], [], []
 
     @property
     def only(self):
@@ -89,6 +89,7 @@ class _Handler(BaseHTTPRequestHandler):
         for piece in [bytes([byte]) for byte in wire] if answer.drip else [wire]:
             self.wfile.write(piece)
             time.sleep(answer.drip)
+        self.server.answered.append(received)
 
     do_GET = do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = respond
 

@@ -1,0 +1,107 @@
+"""An approval covers one request, and is authorised again before it runs."""
+
+import pytest
+from django.conf import settings
+
+from gateway.approvals.running import run_approved
+from gateway.models import Entry
+from registry.actions.keys import revoke_key
+from registry.models import Key
+from tests.support.ledger import age, approve, hold, publish_refund, run
+from tests.support.upstream import Answer
+from tests.support.world import TEXT, bot, user
+
+
+def republish(**changes):
+    return lambda world: publish_refund(world, confirmation_required=True, **changes)
+
+
+OTHER_REQUEST = {
+    "path": republish(route="POST /v2/orders/{order}/refunds"),
+    "method": republish(route="PUT /orders/{order}/refunds"),
+    "header": republish(endpoint={"headers": {"X-Mode": "force"}}),
+    "binding": republish(endpoint={"bind": {"amount": {"in": "body", "name": "cents"}}}),
+    "retries": republish(is_idempotent=True),
+    "switch": republish(enabled=False),
+    "address": lambda world: world.change_service(base_url=f"{world.upstream.url}/other"),
+    "secret": lambda world: world.change_service(auth={"type": "bearer", "secret": "another-account"}),
+}
+NO_PERMISSION = {
+    "grant": lambda world: world.apply(agents=[bot(services=[])]),
+    "level": lambda world: world.apply(agents=[bot(level="read")]),
+    "role": republish(permission={"roles": ["admin"]}),
+    "rule": republish(permission={"rules": [{"allow_if": "args.amount < 100"}]}),
+    "key": lambda world: revoke_key(world.actor, Key.objects.get(digest=Key.digest_of(world.key))),
+}
+
+
+@pytest.fixture
+def held(world):
+    publish_refund(world, confirmation_required=True)
+    return hold(world)
+
+
+def outcome(world, held):
+    run_approved(held["call_id"])
+    return Entry.objects.get(pk=held["call_id"]).status, len(world.upstream.received)
+
+
+@pytest.mark.parametrize("change", OTHER_REQUEST)
+def test_a_change_to_the_request_before_the_decision_expires_the_call(world, held, change):
+    OTHER_REQUEST[change](world)
+
+    assert approve(world, held).status_code == 409
+    assert outcome(world, held) == ("expired", 0)
+
+
+@pytest.mark.parametrize("change", ["path", "address"])
+def test_a_change_to_the_request_after_the_decision_expires_the_call(world, held, change):
+    approve(world, held)
+    OTHER_REQUEST[change](world)
+
+    assert outcome(world, held) == ("expired", 0)
+
+
+@pytest.mark.parametrize("loss", NO_PERMISSION)
+def test_a_permission_lost_after_the_decision_stops_the_call(world, held, loss):
+    approve(world, held)
+    NO_PERMISSION[loss](world)
+
+    assert outcome(world, held) == ("forbidden", 0)
+
+
+def test_new_wording_and_a_rotated_audit_key_leave_an_approval_valid(world, held, monkeypatch):
+    republish(description="Gives money back.", fallback_text="Later.")(world)
+    monkeypatch.setattr(settings, "REACH_AUDIT_KEYS", ["a new key", *settings.REACH_AUDIT_KEYS])
+    approve(world, held)
+
+    assert outcome(world, held) == ("ok", 1)
+
+
+def test_an_approved_call_that_no_worker_started_in_time_expires(world, held):
+    approve(world, held)
+    age(world, hours=1)
+
+    assert outcome(world, held) == ("expired", 0)
+
+
+def test_an_approved_call_that_meets_a_502_is_sent_once(world, held):
+    world.upstream.script(Answer(status=502))
+    approve(world, held)
+
+    assert [outcome(world, held) for _ in range(2)] == [("unknown", 1)] * 2
+
+
+def test_entities_are_checked_again_and_injected_values_are_kept(world):
+    world.publish("order", "GET /orders/{order}", {"order": TEXT}, ["order"])
+    check = {"argument": "order", "tool": "order", "arguments": {"order": "args.order"}}
+    publish_refund(world, confirmation_required=True, checks=[check], inject={"operator": "user.id"})
+    kept, gone = (hold(world, {"order": order}, **user("u1")) for order in ("DD1", "DD2"))
+    world.upstream.script(lambda request: Answer({}, 404 if "DD2" in request.path else 200))
+
+    for held in (kept, gone):
+        approve(world, held)
+    statuses = [run(world, held, headers={"Reach-User-Id": "u1"})["status"] for held in (kept, gone)]
+
+    assert statuses == ["ok", "validation_error"]
+    assert [each.json for each in world.upstream.received if each.method == "POST"] == [{"operator": "u1"}]

@@ -18,11 +18,17 @@ def reasons(revision: Revision) -> list[str]:
     """Why it waits for a second person. Empty if one person may publish it."""
     if revision.pk == revision.tool.published_id:
         return []
-    found = [] if _is_waived(revision.service) else list(_unreviewed_write(revision.definition))
+    found = [] if is_waived(revision.service) else list(_unreviewed_write(revision.definition))
+    return found + looser_guards(revision, revision.definition)
+
+
+def looser_guards(revision: Revision, definition: ToolDefinition) -> list[str]:
+    """How this definition, in the revision's place, would guard calls less than those published before it."""
+    found = []
     for earlier, is_own in _precedents(revision):
-        if _is_waived(revision.service) and _is_waived(earlier.service):
+        if is_waived(revision.service) and is_waived(earlier.service):
             continue
-        looser = loosenings(earlier.definition, revision.definition)
+        looser = loosenings(earlier.definition, definition)
         if is_own:
             found += looser
         elif looser:
@@ -63,7 +69,7 @@ def _overrides_method(tool: ToolDefinition) -> bool:
     return any(name.lower() in _METHOD_OVERRIDES for name in sent)
 
 
-def _is_waived(service: Service | None) -> bool:
+def is_waived(service: Service | None) -> bool:
     return service is not None and not service.definition.second_person
 
 
@@ -79,7 +85,7 @@ def _unreviewed_write(tool: ToolDefinition) -> Iterator[str]:
 
 
 def _precedents(revision: Revision) -> Iterator[tuple[Publication, bool]]:
-    """What was last published under its name and, if its address is new to it, whatever was published for that."""
+    """What was last published under its name and, if its address is new to it, the risky tools published for that."""
     tool, address = revision.tool, route(revision)
     history = Publication.objects.filter(tenant_id=tool.tenant_id).select_related("service").order_by("pk")
     if own := history.filter(name=tool.name).last():
@@ -94,7 +100,8 @@ def _precedents(revision: Revision) -> Iterator[tuple[Publication, bool]]:
     near = [pk for (_name, other), pk in latest.items() if _overlaps(address, other)]
     for earlier in history.filter(pk__in=near):
         # /orders/search is seldom meant as a case of the read /orders/{id}. Beside a write, the doubt is enough.
-        if _reaches(address, earlier.route) or may_write(earlier.definition):
+        held_read = earlier.definition.confirmation_required and _reaches(address, earlier.route)
+        if held_read or may_write(earlier.definition):
             yield earlier, earlier.name == tool.name
 
 

@@ -122,9 +122,18 @@ def test_deleting_a_tool_does_not_make_its_guards_forgotten(world, ann):
     assert save(ann, refund("again", **ALWAYS)).is_waiting
 
 
-def test_a_neighbouring_read_does_not_hold_a_new_one_back(world, ann):
-    world.publish("order", "GET /orders/{id}", {"id": TEXT}, ["id"], response={"mask": ["phone"]})
-    assert save(ann, tool("search", "GET /orders/search")).published
+@pytest.mark.parametrize(
+    ("guards", "route", "waits"),
+    [
+        ({"response": {"mask": ["phone"]}}, "GET /orders/{id}", False),
+        (ALWAYS, "GET /orders/{id}", True),
+        (ALWAYS, "GET /orders/search", False),
+        ({"read_only": False}, "GET /orders/7", True),
+    ],
+)
+def test_a_new_get_waits_only_if_it_copies_a_risky_one(world, ann, guards, route, waits):
+    world.publish("order", "GET /orders/{id}", {"id": TEXT}, ["id"], **guards)
+    assert save(ann, tool("new", route, {"id": TEXT}, ["id"])).is_waiting == waits
 
 
 def test_an_operator_waits_too_until_they_waive_it_for_the_service(world, ann):

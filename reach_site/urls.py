@@ -9,6 +9,7 @@ urlpatterns = [
     path("", RedirectView.as_view(pattern_name="admin:index")),
     path("", include("registry.admin.urls")),
     path("review/", include("gateway.review.urls")),
+    path("", include("gateway.trying.urls")),
     path("admin/", admin.site.urls),
     path("i18n/", include("django.conf.urls.i18n")),
     path("docs/openapi.json", SpectacularJSONAPIView.as_view(), name="schema"),

@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
+from operator import attrgetter
 
 from django.utils.translation import gettext as _
 
@@ -15,6 +16,7 @@ from registry.definitions import ToolDefinition, checks
 from registry.models import Tool
 
 MIN_DESCRIPTION_WIDTH = 30
+RECENT_REVISIONS = 20
 SENSIBLE_SECONDS = (0.5, 30)
 _THREE_WORDS = re.compile(r"[a-z][a-z0-9]*(_[a-z0-9]+){2,}")
 _PERSONAL = re.compile(
@@ -47,7 +49,7 @@ def checklist(tool: Tool) -> list[Item]:
         "permissions": (_("Permissions"), _permissions(definition)),
         "fallback": (_("Fallback text"), "" if definition.fallback_text else _("Say what to tell users in an outage.")),
         "approval": (_("Approval on risky writes"), _approval(definition)),
-        "try": (_("A successful try"), "" if success else _("This revision has not had a successful call yet.")),
+        "try": (_("A successful try"), "" if success else _("This request has not had a successful call yet.")),
     }
     return [Item(key, *told) for key, told in advice.items()]
 
@@ -57,9 +59,16 @@ def looks_personal(name: str) -> bool:
 
 
 def _success(tool: Tool) -> ToolCallLog | None:
+    """Of a recent revision that sends the same: new wording, or a field ticked after a try, does not undo one."""
+    sends = attrgetter("definition.target", "definition.parameters", "service_id")
+    alike = [
+        each for each in tool.revisions.order_by("-number")[:RECENT_REVISIONS] if sends(each) == sends(tool.latest)
+    ]
     # A deleted tool of the same name had the same revision numbers, but earlier.
-    since = ToolCallLog.objects.filter(tenant=tool.tenant.name, tool_name=tool.name, at__gte=tool.latest.created_at)
-    return since.filter(revision=tool.latest.number, status="ok").exclude(event="dry_run").order_by("at").first()
+    since = min(each.created_at for each in (tool.latest, *alike))
+    calls = ToolCallLog.objects.filter(tenant=tool.tenant.name, tool_name=tool.name, at__gte=since, status="ok")
+    numbers = [each.number for each in (tool.latest, *alike)]
+    return calls.filter(revision__in=numbers).exclude(event="dry_run").order_by("-at").first()
 
 
 def _description(tool: ToolDefinition) -> str:
@@ -106,7 +115,7 @@ def _timeout(tool: ToolDefinition) -> str:
 def _masking(tool: ToolDefinition, success: ToolCallLog | None) -> str:
     replied = [name for node in subschemas(tool.returns) for name in node.get("properties", ())]
     replied += re.findall(r'"([^"\\]+)":', success.result if success else "")
-    open_names = [name for name in replied if name not in tool.response.mask]
+    open_names = [name for name in replied if name.lower() not in map(str.lower, tool.response.mask)]
     open_names += [name for name in tool.argument_names if name not in tool.sensitive]
     if personal := dict.fromkeys(filter(looks_personal, open_names)):
         return _("These look personal: %s") % _listed(personal)

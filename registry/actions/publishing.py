@@ -34,7 +34,13 @@ def edit_tool(actor: Actor, tool: Tool, definition: ToolDefinition, *, seen: int
     _must_be_current(actor, tool, seen)
     if definition.name != tool.name:
         raise invalid("name", _("A tool keeps its name, because agents and the audit know it by that."))
-    return _save(actor, definition.model_copy(update={"enabled": tool.enabled}), publish)
+    _save(actor, definition.model_copy(update={"enabled": tool.enabled}), publish)
+    tool.refresh_from_db()
+    return tool
+
+
+def publish_draft(actor: Actor, tool: Tool, *, seen: int) -> Tool:
+    return edit_tool(actor, tool, tool.latest.definition, seen=seen, publish=True)
 
 
 def roll_back(actor: Actor, revision: Revision, *, seen: int) -> Tool:

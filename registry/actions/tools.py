@@ -178,6 +178,8 @@ def _set_draft(actor: Actor, tool: Tool, revision: Revision) -> None:
         tool.drafted_from = revision.number
     tool.draft = None if revision == tool.published else revision
     tool.save()
+    if not tool.published:
+        _assign_reviewers(actor, tool)
 
 
 def _ask_second_person(actor: Actor, revision: Revision) -> None:
@@ -190,8 +192,11 @@ def _ask_second_person(actor: Actor, revision: Revision) -> None:
 
 
 def _assign_reviewers(actor: Actor, tool: Tool) -> None:
-    names = tool.published.definition.approval.reviewers if tool.published else []
-    grants.replace_holders(tool, "review_tool", [ensure_group(actor, Team, name).group for name in names])
+    """Until a tool is published, its draft says who decides a try. A draft makes no group."""
+    names = (tool.published or tool.latest).definition.approval.reviewers
+    existing = Team.objects.filter(tenant=actor.tenant, name__in=names)
+    teams = [ensure_group(actor, Team, name) for name in names] if tool.published else existing
+    grants.replace_holders(tool, "review_tool", [team.group for team in teams])
 
 
 def _published_state(tool: Tool) -> dict[str, Any] | None:

@@ -78,6 +78,9 @@ class ToolPages(TenantAdmin):
             messages.success(request, done)
         return not form.errors
 
+    def tell_drafted(self, request: HttpRequest, tool: Tool) -> None:
+        messages.success(request, _("Saved as a draft.") if tool.draft else _("It is the same as what is live."))
+
     def tell_published(self, request: HttpRequest, tool: Tool) -> None:
         if tool.is_waiting:
             messages.warning(request, _("Saved, but not live yet: a second person has to publish it."))

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from django.contrib import messages
 from django.core.exceptions import PermissionDenied
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
@@ -40,7 +39,7 @@ _FIELDS = {
 
 class Editing(ToolPages):
     def get_urls(self) -> list[URLPattern]:
-        buttons = {"discard": self.discard, "approve": self.approve, "decline": self.decline}
+        buttons = {"publish": self.publish, "discard": self.discard, "approve": self.approve, "decline": self.decline}
         return [*(self.button(page, view) for page, view in buttons.items()), *super().get_urls()]
 
     def add_view(self, request: HttpRequest, form_url: str = "", extra_context: Any = None) -> HttpResponse:
@@ -79,6 +78,12 @@ class Editing(ToolPages):
         context = self._editor_context(request, editor) | self._standing(person_of(request), tool)
         return self.tool_page(request, tool, "edit", opened=opened, meanwhile=meanwhile, **context)
 
+    def publish(self, request: HttpRequest, tool: Tool) -> HttpResponse:
+        seen = posted_number(request, "seen")
+        if self.act(request, lambda: publishing.publish_draft(actor_of(request), tool, seen=seen)):
+            self.tell_published(request, tool)
+        return redirect(self.url("change", tool.pk))
+
     def discard(self, request: HttpRequest, tool: Tool) -> HttpResponse:
         seen, done = posted_number(request, "seen"), _("The draft was discarded. It stays in the history.")
         self.act(request, lambda: publishing.discard_draft(actor_of(request), tool, seen=seen), done)
@@ -112,12 +117,12 @@ class Editing(ToolPages):
         if "_switch" in request.POST:
             editor.switch_view()
         elif request.method == "POST" and (tool := editor.attempt(action)):
+            if "_try" in request.POST:
+                return redirect("try_tool", tool.pk)
             if "_publish" in request.POST:
                 self.tell_published(request, tool)
             else:
-                messages.success(
-                    request, _("Saved as a draft.") if tool.draft else _("It is the same as what is live.")
-                )
+                self.tell_drafted(request, tool)
             return redirect(self.url("change", tool.pk))
         return None
 

@@ -164,6 +164,13 @@ def read_json(text: str) -> Any:
         raise ValidationError(_("This is not valid JSON: %s.") % error) from None
 
 
+def json_or_text(text: str) -> Any:
+    try:
+        return strict_json.loads(text)
+    except strict_json.BadJSON:
+        return text
+
+
 def read_number(text: str) -> int | float:
     if not re.fullmatch(r"[-+]?(\d{1,30}(\.\d*)?|\.\d+)([eE][-+]?\d{1,2})?", text):
         raise ValidationError(_("“%s” is not a number.") % text)

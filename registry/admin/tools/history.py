@@ -43,6 +43,5 @@ class History(ToolPages):
         seen = posted_number(request, "seen")
         if not self.act(request, lambda: publishing.roll_back(actor_of(request), revision, seen=seen)):
             return redirect(self.url("history", tool.pk))
-        tool.refresh_from_db()
-        self.tell_published(request, tool)
-        return redirect(self.url("change" if tool.is_waiting else "history", tool.pk))
+        self.tell_published(request, revision.tool)
+        return redirect(self.url("change" if revision.tool.is_waiting else "history", tool.pk))

@@ -7,7 +7,7 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from reach import strict_json
-from registry.admin.tools.fields import quoted, read_json, read_number, split_items, unquoted
+from registry.admin.tools.fields import json_or_text, quoted, read_json, read_number, split_items, unquoted
 from registry.admin.tools.patching import Document, put
 
 Kind = str | None
@@ -140,14 +140,7 @@ def read_value(kind: Kind, text: str) -> Any:
         if text.lower() not in ("true", "false"):
             raise ValidationError(gettext("Give true or false."))
         return text.lower() == "true"
-    return read_json(text) if kind else _json_or_text(text)
-
-
-def _json_or_text(text: str) -> Any:
-    try:
-        return strict_json.loads(text)
-    except strict_json.BadJSON:
-        return text
+    return read_json(text) if kind else json_or_text(text)
 
 
 def _read_item(kind: Kind, text: str) -> Any:

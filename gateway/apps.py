@@ -1,3 +1,5 @@
+from importlib import import_module
+
 from django.apps import AppConfig
 from django.utils.translation import gettext_lazy as _
 
@@ -5,3 +7,6 @@ from django.utils.translation import gettext_lazy as _
 class GatewayConfig(AppConfig):
     name = "gateway"
     verbose_name = _("Gateway")
+
+    def ready(self) -> None:
+        import_module("gateway.notices.queueing")  # connects its receivers

@@ -5,6 +5,7 @@ from django.dispatch import Signal
 # With `entry`: a call now waits for approval.
 call_held = Signal()
 # With `entry`, whose `result` is the new one: a write or a held call has ended, or an unknown one was settled.
+# With `event`, as in its audit row.
 call_ended = Signal()
 # With `service_id`.
 breaker_opened = Signal()

@@ -12,6 +12,7 @@ from gateway import background
 from gateway.approvals import running
 from gateway.ledger import lapses, retention
 from gateway.limits import in_database
+from gateway.notices import outbox
 from gateway.resilience import health
 from gateway.results import stored
 
@@ -42,6 +43,13 @@ def sweep() -> None:
     for call_id in running.waiting_to_run():
         background.wake(run_approved.name, call_id)
     lapses.sweep()
+    for destination in outbox.destinations_due():
+        background.wake(deliver.name, *destination)
+
+
+@app.task
+def deliver(channel_id: int | None, agent_id: int | None) -> None:
+    outbox.deliver(channel_id, agent_id)
 
 
 @app.task
@@ -55,5 +63,6 @@ def prune() -> None:
     health.forget_recovered()
     retention.prune()
     stored.prune()
+    outbox.prune()
     if settings.REACH_AUDIT_DAYS:
         audit_retention.prune(timezone.now() - timedelta(days=settings.REACH_AUDIT_DAYS))

@@ -10,6 +10,7 @@ urlpatterns = [
     path("", include("registry.admin.urls")),
     path("review/", include("gateway.review.urls")),
     path("", include("gateway.trying.urls")),
+    path("admin/registry/", include("gateway.notices.pages")),
     path("admin/", admin.site.urls),
     path("i18n/", include("django.conf.urls.i18n")),
     path("docs/openapi.json", SpectacularJSONAPIView.as_view(), name="schema"),

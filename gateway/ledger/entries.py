@@ -81,7 +81,7 @@ def move(
         setattr(entry, name, value)
     note(entry, result, **audit)
     if ended:
-        signals.call_ended.send(Entry, entry=entry)
+        signals.call_ended.send(Entry, entry=entry, event=audit.get("event", ""))
     MOVED.ring_on_commit()
     return True
 

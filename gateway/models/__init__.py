@@ -1,6 +1,7 @@
 from gateway.models.health import ServiceHealth
 from gateway.models.ledger import Decision, Entry
 from gateway.models.limits import Bucket, CachedValue, Slot
+from gateway.models.notices import Notice
 from gateway.models.results import StoredResult
 
-__all__ = ["Bucket", "CachedValue", "Decision", "Entry", "ServiceHealth", "Slot", "StoredResult"]
+__all__ = ["Bucket", "CachedValue", "Decision", "Entry", "Notice", "ServiceHealth", "Slot", "StoredResult"]

@@ -1,5 +1,6 @@
 import base64
 import binascii
+import secrets
 import uuid
 from typing import Any
 
@@ -34,6 +35,19 @@ def save_agent(actor: Actor, definition: AgentDefinition) -> Agent:
     after = agent_document(agent) | ({"callback_secret": "replaced"} if secret_replaced and before else {})
     record(actor, ChangeLog.Kind.AGENT, agent.name, before, after)
     return agent
+
+
+@changing()
+def reveal_callback_secret(actor: Actor, agent: Agent) -> str:
+    actor.must_operate(agent)
+    try:
+        secret = encryption.decrypt(agent.encrypted_callback_secret)
+    except encryption.Undecryptable:
+        secret = ""
+    if not secret:
+        raise invalid("callback.secret", _("This agent has no signing secret that can be read. Give it a new one."))
+    record(actor, ChangeLog.Kind.AGENT, agent.name, {}, {"callback_secret": "shown"})
+    return secret
 
 
 @changing()
@@ -99,6 +113,10 @@ def _set_callback_secret(actor: Actor, agent: Agent, callback: Callback | None) 
         return False
     if callback.internal and callback.dump() != agent.settings.get("callback"):
         actor.must_be_superuser(_("Only a superuser may send callbacks to an internal address."))
+    if not callback.secret and not agent.encrypted_callback_secret:
+        agent.encrypted_callback_secret = encryption.encrypt(
+            f"whsec_{base64.b64encode(secrets.token_bytes(32)).decode()}"
+        )
     if not callback.secret or encryption.holds(agent.encrypted_callback_secret, callback.secret):
         return False
     try:

@@ -10,6 +10,12 @@ from registry.definitions.base import Label, Part
 from registry.errors import invalid
 from registry.models import Channel, Team
 
+# Apprise's services that always send to their vendor's host.
+VENDOR_HOSTED = ("NotifySlack", "NotifyDingTalk", "NotifyFeishu", "NotifyLark", "NotifyWeComBot")
+# Of its other services and options, some act on the gateway's own machine or read its files.
+_FOR_ANY_OPERATOR = (*VENDOR_HOSTED, "NotifyEmail", "NotifyJSON")
+_FILE_OPTIONS = ("template", "pgp_key", "pgp_privkey")
+
 
 class ChannelDefinition(Part):
     name: Label
@@ -31,7 +37,7 @@ def save_channel(actor: Actor, definition: ChannelDefinition) -> Channel:
     if definition.internal and (moved or not channel.internal):
         actor.must_be_superuser(_("Only a superuser may make a channel internal, or move an internal one."))
     if moved:
-        _check_address(definition.url)
+        _check_address(actor, definition.url)
         channel.encrypted_url = encryption.encrypt(definition.url)
     teams = Team.objects.filter(tenant=actor.tenant)
     channel.team = by_names(teams, [definition.group], "group")[0] if definition.group else None
@@ -55,11 +61,22 @@ def channel_document(channel: Channel) -> dict[str, Any]:
     return ChannelDefinition.model_validate(given).dump()
 
 
-def _check_address(url: str) -> None:
+def _check_address(actor: Actor, url: str) -> None:
     # Imported here: Apprise loads over a hundred plugins, which a web process seldom needs.
     from apprise import Apprise
 
     if not url:
         raise invalid("url", _("This is required."))
-    if not Apprise.instantiate(url):
+    if not (service := Apprise.instantiate(url)):
         raise invalid("url", _("Apprise cannot read this address. Check its scheme and its token."))
+    is_plain = type(service).__name__ in _FOR_ANY_OPERATOR and not any(
+        getattr(service, each, None) for each in _FILE_OPTIONS
+    )
+    if not (is_plain or actor.is_superuser):
+        raise invalid(
+            "url",
+            _(
+                "Use e-mail, Slack, DingTalk, Feishu, Lark, WeCom or json://, with no option that names a file. "
+                "Anything else takes a superuser."
+            ),
+        )

@@ -17,7 +17,6 @@ from registry.admin.badges import badge, badges
 from registry.admin.editing import DefinitionAdmin
 from registry.admin.forms import DefinitionForm, Document, Section
 from registry.definitions import AgentDefinition, RoleDefinition
-from registry.errors import invalid
 from registry.models import Account, Agent, Role, Service, Tool
 
 LEVELS = {"read": _("Read"), "write": _("Read and write"), "admin": _("Read, write and admin")}
@@ -45,7 +44,8 @@ class AgentForm(GrantsForm):
     rate_limit_max_calls_per_minute = fields.Number(_("Calls a minute"), example=_("No limit"))
     callback_url = fields.Text(_("Callback address"), example="https://app.example.com/reach-events")
     callback_secret = fields.Secret(
-        _("Signing secret"), _("At least 16 random bytes in base64, as “openssl rand -base64 32” prints.")
+        _("Signing secret"),
+        _("If there is none, one is made for you. Your own must be at least 16 random bytes in base64."),
     )
     callback_internal = fields.Switch(
         _("Internal"), _("Allows loopback and private addresses. Only a superuser can set this.")
@@ -85,8 +85,6 @@ class AgentForm(GrantsForm):
         callback = document["callback"]
         if not callback.get("url") and not callback.get("secret"):
             del document["callback"]
-        elif not callback.get("secret") and not self._has_secret() and not self.stored.get("callback"):
-            raise invalid("callback.secret", str(_("Callbacks are signed, so give a secret.")))
         return agents.save_agent(self.actor, AgentDefinition.parse(document))
 
     def _has_secret(self) -> bool:

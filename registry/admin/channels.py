@@ -22,7 +22,9 @@ class ChannelForm(DefinitionForm):
         _("Such as dingtalk://SECRET@TOKEN, feishu://TOKEN, wecombot://KEY or mailtos://user:password@example.com."),
     )
     internal = fields.Switch(_("Internal"), _("Allows loopback and private addresses. Only a superuser can set this."))
-    group = fields.Choice(_("Group"), _("A group's channel hears of the calls that the group reviews."))
+    group = fields.Choice(
+        _("Group"), _("A group's channel hears of the tools that the group reviews or owns. The tenant's hears of all.")
+    )
     language = fields.Choice(_("Language"), choices=list(LANGUAGES.items()))
 
     model = Channel
@@ -51,6 +53,7 @@ class ChannelForm(DefinitionForm):
 @admin.register(Channel)
 class ChannelAdmin(DefinitionAdmin):
     definition_form = ChannelForm
+    edit_template = "admin/channel.html"
     change_kinds = ("channel",)
     list_display = ["name", "audience", "written_in"]
     list_select_related = ["team"]

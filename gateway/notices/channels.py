@@ -1,0 +1,71 @@
+"""Sends a notification through Apprise."""
+
+from contextlib import nullcontext
+from typing import Any
+
+from django.conf import settings
+from django.utils import translation
+
+from audit import database
+from gateway.egress import fence, guard
+from gateway.models import Notice
+from gateway.models.notices import Undelivered
+from gateway.notices import messages
+from registry import encryption
+from registry.actions.channels import VENDOR_HOSTED
+from registry.models import Channel
+
+MAX_ERROR_CHARS = 300
+
+
+def send(notice: Notice) -> bool:
+    """False if there is no longer anything to say."""
+    assert notice.channel
+    if not (message := _worded(notice, notice.channel)):
+        return False
+    service = _service(notice.channel, notice.recipient)
+    # A vendor's host is not the operator's to choose, and the way there may be through a private proxy.
+    is_fixed = type(service).__name__ in VENDOR_HOSTED
+    try:
+        with nullcontext() if is_fixed else fence.guarded(internal=notice.channel.internal):
+            error = _notify(service, message)
+    except guard.AddressRefused as refusal:
+        error = str(refusal)
+    if error:
+        raise Undelivered(error)
+    return True
+
+
+@database.reads
+def _worded(notice: Notice, channel: Channel) -> messages.Message | None:
+    with translation.override(channel.language or settings.LANGUAGE_CODE):
+        return messages.worded(notice, channel.tenant_id)
+
+
+def _service(channel: Channel, recipient: str) -> Any:
+    from apprise import Apprise, AppriseAsset  # loads over a hundred plugins
+
+    # With no image, a message loads nothing from Apprise's site.
+    asset = AppriseAsset(
+        app_id="Agent-Reach", app_desc="Agent-Reach", image_url_mask="", image_url_logo="", async_mode=False
+    )
+    service: Any = Apprise.instantiate(encryption.decrypt(channel.encrypted_url), asset=asset)
+    if not service:
+        raise Undelivered("Apprise cannot read the channel's address.")
+    service.redirects = False
+    if recipient:
+        service.targets, service.cc, service.bcc = [(False, recipient)], set(), set()
+    return service
+
+
+def _notify(service: Any, message: messages.Message) -> str:
+    """The reason, if it failed."""
+    from apprise import Apprise, NotifyFormat
+
+    with Apprise(service, asset=service.asset).notify(
+        message.body, message.title, body_format=NotifyFormat.TEXT
+    ) as result:
+        if result:
+            return ""
+        reasons = " ".join(line.message for line in result.logs())
+    return reasons[:MAX_ERROR_CHARS] or "The service did not accept the message."

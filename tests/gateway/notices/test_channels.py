@@ -1,0 +1,238 @@
+import json
+from datetime import timedelta
+
+import pytest
+from apprise import Apprise
+from django.utils import timezone
+
+from gateway.approvals import decisions
+from gateway.models import Entry
+from gateway.notices import outbox
+from registry.actions.base import Actor
+from registry.actions.channels import ChannelDefinition, save_channel
+from registry.actions.people import TeamDefinition, save_team
+from registry.errors import Invalid
+from tests.support.mail import mail_server
+from tests.support.notices import add_channel, deliver, json_address, notices
+from tests.support.upstream import Answer
+from tests.support.waiting import at_once
+from tests.support.world import TEXT, user
+
+MODEL_TEXT = "<!channel> @all [pay](http://pay.example.test) 13812345678"
+
+
+def hold(world, note=MODEL_TEXT, **approval):
+    approval |= {"impact": "Says {note}"}
+    world.publish("refund", "POST /refunds", {"note": TEXT}, confirmation_required=True, approval=approval)
+    return world.call("refund", {"note": note}, intent=MODEL_TEXT, **user("zhang"))
+
+
+def channels(world, hook, *groups):
+    for group in groups:
+        save_team(world.actor, TeamDefinition.parse({"name": group}))
+        add_channel(world, group, json_address(hook, group), group=group)
+
+
+def titles(hook):
+    return [each.json["title"].removeprefix("[Agent-Reach] ") for each in hook.received]
+
+
+@pytest.fixture
+def chat(world, hook):
+    return add_channel(world, "all", json_address(hook, "all"))
+
+
+def test_the_reviewing_group_and_the_tenant_hear_of_a_call(world, hook, chat):
+    channels(world, hook, "finance", "legal")
+    held = hold(world, reviewers=["finance"])
+
+    deliver(world)
+
+    assert sorted(each.path for each in hook.received) == ["/all", "/finance"]
+    assert titles(hook) == ["Approval needed: refund"] * 2
+    assert hook.received[0].json["message"].endswith(held["review_url"])
+
+
+def test_with_no_group_named_every_group_with_a_reviewer_hears(world, hook):
+    channels(world, hook, "finance", "builders")
+    world.person("reviewer", groups=["finance"])
+    world.person("owner", groups=["builders"])
+    hold(world)
+
+    deliver(world)
+
+    assert hook.only.path == "/finance"
+
+
+def test_nobody_hears_of_a_call_that_the_end_user_confirms(world, chat):
+    assert hold(world, by="user")["status"] == "pending_approval"
+    assert not notices(world)
+
+
+@pytest.mark.parametrize(
+    ("address", "attribute"),
+    [
+        ("slack://T1JJ3T3L2/A1BRTD4JD/TIiajkdnlazkcOXrIdevi7FQ", "webhook_url"),
+        ("dingtalk://SEC1@abc123", "notify_url"),
+        ("feishu://abc-123", "notify_url"),
+        ("wecombot://abc-123", "notify_url"),
+    ],
+)
+def test_a_chat_gets_plain_text_with_the_link_and_no_word_of_the_models(world, hook, monkeypatch, address, attribute):
+    monkeypatch.setattr(type(Apprise.instantiate(address)), attribute, f"{hook.url}/bot")
+    hook.script(Answer(b"ok"))
+    add_channel(world, "chat", address, internal=False)
+    held = hold(world)
+
+    deliver(world)
+
+    sent = json.dumps(hook.only.json)
+    assert held["review_url"] in sent and "Approval needed: refund" in sent
+    assert not [word for word in [*MODEL_TEXT.split(), "zhang", "markdown", '"mrkdwn": true', "github"] if word in sent]
+    assert notices(world)[0].state == "sent"
+
+
+def test_a_name_cannot_become_a_mention_or_a_link(world, hook, chat):
+    hold(world)
+    world.call("refund", key=world.add_agent("a @all http://x.test"))
+
+    deliver(world)
+
+    assert hook.received[1].json["message"].startswith("a  all http   x test asks")
+
+
+def test_the_tenants_mail_channel_also_writes_to_each_reviewer(world, hook):
+    world.person("reviewer", groups=["finance"], email="wang@example.test")
+    world.person("reviewer", groups=["finance"], email="asker@example.test", end_user_id="zhang")
+    world.person("reviewer", email="other@example.test")
+    with mail_server() as mailbox:
+        add_channel(world, "mail", f"{mailbox.url}&cc=boss@example.test")
+        held = hold(world, reviewers=["finance"])
+        deliver(world)
+
+    assert mailbox.recipients == ["boss@example.test", "desk@example.test", "wang@example.test"]
+    for _, mail in mailbox.received:
+        assert (mail["Subject"], mail.get_content_type()) == ("[Agent-Reach] Approval needed: refund", "text/plain")
+        assert held["review_url"] in mail.get_content() and "pay.example" not in mail.get_content()
+
+
+def test_only_a_call_that_still_waits_is_reminded_of(world, hook, chat):
+    waiting, decided = (Entry.objects.get(pk=hold(world, note)["call_id"]) for note in "ab")
+    deliver(world)
+    notice = waiting.due_at - notices(world).get(kind="reminder", entry=waiting).due_at
+    assert round(notice / timedelta(minutes=1)) == 15
+    decisions.decide(world.person("reviewer"), decided, approve=False)
+    hook.script()
+
+    deliver(world, early=True)
+
+    assert titles(hook)[0].startswith("Expires in ") and waiting.pk in hook.only.json["message"]
+
+
+def test_doubled_tasks_in_several_processes_send_once(world, hook, chat, monkeypatch):
+    class Unshared(set):
+        def add(self, item):
+            pass
+
+    monkeypatch.setattr(outbox, "_busy", Unshared())
+    hook.script(Answer(after=0.2))
+    hold(world)
+
+    at_once(6, lambda _: outbox.deliver(chat.pk, None))
+
+    assert len(hook.received) == 1
+
+
+def test_a_notice_whose_sender_died_is_sent_when_its_claim_lapses(world, hook, chat):
+    hold(world, expires_seconds=100)
+    assert outbox._claim((chat.pk, None))
+
+    assert (chat.pk, None) not in outbox.destinations_due()
+    notices(world).update(due_at=timezone.now())
+    assert (chat.pk, None) in outbox.destinations_due()
+    deliver(world)
+    assert len(hook.received) == 1
+
+
+def test_a_failure_is_shown_and_tried_again(world, hook, chat):
+    hook.script(Answer(status=503), Answer())
+    hold(world, expires_seconds=100)
+
+    deliver(world)
+    assert (
+        "error=503" in world.signed_in(world.person("operator")).get(f"/admin/registry/channel/{chat.pk}/change/").text
+    )
+    deliver(world, early=True)
+
+    assert [(each.state, each.attempts, each.error) for each in notices(world)] == [("sent", 2, "")]
+
+
+def test_only_an_internal_channel_reaches_loopback(world, hook):
+    with mail_server() as mailbox:
+        add_channel(world, "mail", mailbox.url, internal=False)
+        add_channel(world, "chat", json_address(hook, "x").replace("127.0.0.1", "localhost"), internal=False)
+        hold(world, expires_seconds=100)
+        deliver(world)
+
+    assert not hook.received and not mailbox.received
+    assert ["loopback address" in each.error for each in notices(world)] == [True, True]
+
+
+def test_a_redirect_is_not_followed(world, hook, chat):
+    hook.script(Answer(status=307, headers={"Location": f"{hook.url}/elsewhere"}))
+    hold(world)
+
+    deliver(world)
+
+    assert hook.only.path == "/all"
+
+
+@pytest.mark.parametrize("url", ["syslog://", "slack://T1JJ3T3L2/A1BRTD4JD/TIiajkdnlazkcOXrIdevi7FQ?template={file}"])
+def test_an_address_that_uses_the_gateways_machine_takes_a_superuser(world, tmp_path, url):
+    (file := tmp_path / "blocks.json").write_text("{}")
+    definition = ChannelDefinition.parse({"name": "local", "url": url.format(file=file)})
+
+    with pytest.raises(Invalid, match="takes a superuser"):
+        save_channel(Actor.of(world.person("operator")), definition)
+
+
+def test_owners_hear_of_unknown_writes_without_a_flood(world, hook):
+    channels(world, hook, "builders", "others")
+    world.publish("pay", "POST /pay", {"note": TEXT})
+    save_team(world.actor, TeamDefinition.parse({"name": "builders", "tools": ["pay"]}))
+    world.upstream.script(Answer(status=502))
+
+    first = world.call("pay", {"note": "a"})
+    deliver(world)
+    for note in "bcd":
+        world.call("pay", {"note": note})
+        deliver(world)
+
+    assert (hook.only.path, titles(hook)) == ("/builders", ["Outcome unknown: pay"])
+    assert first["call_id"] in hook.only.json["message"]
+    deliver(world, early=True)
+    assert [each.json["message"][:7] for each in hook.received] == ["1 write", "4 write"]
+
+
+def test_a_services_owner_hears_once_that_its_breaker_opened(world, hook):
+    world.change_service(breaker={"failures": 2})
+    world.publish("look", retries=0)
+    world.person("owner", services=["shop"], email="owner@example.test")
+    world.upstream.script(Answer(status=500))
+    with mail_server() as mailbox:
+        add_channel(world, "mail", mailbox.url)
+        assert [world.call("look")["status"] for _ in range(3)] == ["error", "error", "unavailable"]
+        deliver(world, early=True)
+
+    assert mailbox.recipients == ["desk@example.test", "owner@example.test"]
+    assert {mail["Subject"] for _, mail in mailbox.received} == {"[Agent-Reach] Service failing: shop"}
+
+
+def test_pruning_keeps_what_still_waits(world, hook, chat):
+    hold(world)
+    deliver(world)
+    notices(world).update(due_at=timezone.now() - timedelta(days=31))
+
+    outbox.prune()
+
+    assert [each.kind for each in notices(world)] == ["reminder"]

@@ -5,6 +5,7 @@ from typing import Any
 
 from django.conf import settings
 from django.utils import translation
+from django.utils.translation import gettext as _
 
 from audit import database
 from gateway.egress import fence, guard
@@ -51,7 +52,7 @@ def _service(channel: Channel, recipient: str) -> Any:
     )
     service: Any = Apprise.instantiate(encryption.decrypt(channel.encrypted_url), asset=asset)
     if not service:
-        raise Undelivered("Apprise cannot read the channel's address.")
+        raise Undelivered(_("Apprise cannot read the channel's address."))
     service.redirects = False
     if recipient:
         service.targets, service.cc, service.bcc = [(False, recipient)], set(), set()
@@ -68,4 +69,4 @@ def _notify(service: Any, message: messages.Message) -> str:
         if result:
             return ""
         reasons = " ".join(line.message for line in result.logs())
-    return reasons[:MAX_ERROR_CHARS] or "The service did not accept the message."
+    return reasons[:MAX_ERROR_CHARS] or _("The service did not accept the message.")

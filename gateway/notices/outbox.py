@@ -7,6 +7,7 @@ from datetime import timedelta
 from django.conf import settings
 from django.db.models import QuerySet
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
 from audit import database
 from gateway.egress.deadline import Deadline
@@ -77,7 +78,7 @@ def _attempt(notice: Notice) -> None:
         _failed(notice, str(error))
     except Exception:
         logger.exception("Notice %s could not be sent", notice.pk)
-        _failed(notice, "The gateway failed while sending this. Its log has the cause.")
+        _failed(notice, _("The gateway failed while sending this. Its log has the cause."))
     else:
         _record(notice, Notice.State.SENT if sent else Notice.State.NEEDLESS)
 

@@ -73,13 +73,14 @@ class Case(queues.Row):
 
     @cached_property
     def waiting_for(self) -> list[str]:
-        done = {each.person_id for each in self.approvals}
+        done = {each.person_id for each in self.approvals if self.is_pending}
         return [person.username for person in reviewers.reviewers_of(self.entry) if person.pk not in done]
 
     @property
     def lacks_reviewers(self) -> bool:
-        is_theirs = self.is_pending and self.entry.approver == "reviewer"
-        return is_theirs and len(self.approvals) + len(self.waiting_for) < self.quorum
+        if self.is_unknown:
+            return not self.waiting_for
+        return len(self.approvals) + len(self.waiting_for) < self.quorum
 
     @property
     def is_last_approval(self) -> bool:

@@ -9,6 +9,7 @@ from gateway.approvals.running import run_approved
 from gateway.models import Entry
 from gateway.models.ledger import pack
 from tests.support.upstream import Answer
+from tests.support.waiting import until
 from tests.support.world import NUMBER, SECRET, TEXT, World, user
 
 ORDER = {"order_id": TEXT | {"title": "Order"}, "amount": NUMBER, "note": TEXT}
@@ -264,3 +265,24 @@ def test_what_was_sent_is_not_guessed_once_the_service_has_changed(world, review
     world.change_service(base_url=f"{world.upstream.url}/v2")
 
     assert "/v2" not in page(reviewer, call_id) and "the request cannot be shown" in page(reviewer, call_id)
+
+
+def test_an_owner_learns_who_can_settle_and_nothing_of_the_call(world):
+    publish(world, "pay")
+    world.upstream.script(Answer(status=502))
+    call_id = world.call("pay", {"order_id": "DD1"})["call_id"]
+    owner = world.signed_in(world.person("owner", services=["shop"]))
+
+    assert "Nobody may settle this call" in page(owner, call_id)
+    assert f"It can be decided by: {world.person('reviewer').username}" in page(owner, call_id)
+    assert "DD1" not in page(owner, call_id) and decide(owner, call_id, "failed").status_code == 403
+
+
+def test_a_late_answer_is_shown_to_whoever_settles(world, reviewer):
+    publish(world, "pay", endpoint={"timeout_ms": 1000})
+    world.upstream.script(Answer({"receipt": "R-77"}, after=1.5))
+    call_id = world.call("pay", {"order_id": "DD1"})["call_id"]
+
+    until(lambda: "A late answer came" in reviewer.get("/review/unknown/").text)
+
+    assert "It says that the call succeeded" in page(reviewer, call_id) and "R-77" in page(reviewer, call_id)

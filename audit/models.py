@@ -70,8 +70,10 @@ class ToolCallLog(AgentRow):
             models.Index(fields=["tenant", "tool_name", "at"], name="call_log_tool"),
             models.Index(fields=["call_id"], name="call_log_call"),
             models.Index(fields=["request_id"], name="call_log_request"),
-            models.Index(fields=["session_id"], name="call_log_session", condition=models.Q(session_id__gt="")),
-            models.Index(fields=["user_id"], name="call_log_user", condition=models.Q(user_id__gt="")),
+            models.Index(
+                fields=["tenant", "session_id", "at"], name="call_log_session", condition=models.Q(session_id__gt="")
+            ),
+            models.Index(fields=["tenant", "user_id", "at"], name="call_log_user", condition=models.Q(user_id__gt="")),
         ]
 
     def __str__(self) -> str:
@@ -96,7 +98,8 @@ class ConversationLog(AgentRow):
         default_permissions = ()
         indexes = [
             models.Index(fields=["tenant", "at"], name="conversation_time"),
-            models.Index(fields=["tenant", "session_id"], name="conversation_session"),
+            models.Index(fields=["tenant", "session_id", "at"], name="conversation_session"),
+            models.Index(fields=["request_id"], name="conversation_request"),
         ]
 
     def __str__(self) -> str:
@@ -141,7 +144,7 @@ class ChangeLog(Row):
         default_permissions = ()
         indexes = [
             models.Index(fields=["tenant", "at"], name="change_log_time"),
-            models.Index(fields=["tenant", "kind", "name"], name="change_log_subject"),
+            models.Index(fields=["tenant", "name", "at"], name="change_log_subject"),
         ]
 
     def __str__(self) -> str:
@@ -186,3 +189,42 @@ class Anchor(models.Model):
 
     def __str__(self) -> str:
         return f"{self.number}:{self.digest}"
+
+
+class CallCount(models.Model):
+    """A tool's calls in one hour or one day. Derived from the call log by audit.counting, and not itself evidence."""
+
+    tenant = models.CharField(max_length=64)
+    span = models.CharField(max_length=4)
+    start = models.DateTimeField()
+    # Empty for calls that named no tool of the tenant.
+    tool_name = models.CharField(max_length=200)
+    calls = models.BigIntegerField()
+    succeeded = models.BigIntegerField()
+    failed = models.BigIntegerField()
+    miscalled = models.BigIntegerField()
+    # The calls that were sent, and the time that they took together.
+    timed = models.BigIntegerField()
+    total_ms = models.FloatField()
+
+    class Meta:
+        db_table = "call_count"
+        default_permissions = ()
+        constraints = [models.UniqueConstraint(fields=["tenant", "span", "start", "tool_name"], name="one_count")]
+        indexes = [models.Index(fields=["tool_name", "tenant"], name="call_count_tool")]
+
+    def __str__(self) -> str:
+        return f"{self.tool_name} {self.start}"
+
+
+class CountedSoFar(models.Model):
+    """One row: the id of the last row of the call log that is in the counts."""
+
+    row_id = models.BigIntegerField(default=0)
+
+    class Meta:
+        db_table = "call_count_position"
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return str(self.row_id)

@@ -6,6 +6,7 @@ from datetime import timedelta
 from django.conf import settings
 from django.utils import timezone
 
+from audit import counting
 from audit.chain import retention as audit_retention
 from audit.chain import sealing
 from gateway import background
@@ -19,7 +20,7 @@ from gateway.results import stored
 app = background.app()
 
 # Seconds between runs.
-SCHEDULE = {"sweep": 1, "seal": 3, "prune": 300}
+SCHEDULE = {"sweep": 1, "seal": 3, "count_calls": 10, "prune": 300}
 
 _started: set[str] = set()
 _started_lock = threading.Lock()
@@ -58,11 +59,17 @@ def seal() -> None:
 
 
 @app.task
+def count_calls() -> None:
+    counting.fold()
+
+
+@app.task
 def prune() -> None:
     in_database.forget_expired()
     health.forget_recovered()
     retention.prune()
     stored.prune()
     outbox.prune()
+    counting.forget_old_hours()
     if settings.REACH_AUDIT_DAYS:
         audit_retention.prune(timezone.now() - timedelta(days=settings.REACH_AUDIT_DAYS))

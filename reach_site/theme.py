@@ -86,10 +86,11 @@ UNFOLD: dict[str, Any] = {
     "ENVIRONMENT_TITLE_PREFIX": title_prefix,
     "BORDER_RADIUS": "8px",
     "COLORS": {"primary": dict(zip(_WEIGHTS, _TEAL.split(), strict=True))},
-    "STYLES": [lambda request: static("reach/admin.css")],
+    "STYLES": [lambda request: static("reach/admin.css"), lambda request: static("reach/audit.css")],
     "SCRIPTS": [lambda request: static("reach/admin.js")],
     "SITE_FAVICONS": [{"rel": "icon", "type": "image/svg+xml", "href": lambda request: static("reach/icon.svg")}],
     "ACCOUNT": {"navigation": [{"title": _("Password and keys"), "link": "/account/"}]},
+    "DASHBOARD_CALLBACK": "gateway.admin.dashboard.overview",
     "GLOBAL_CALLBACK": "reach_site.theme.banner",
     "SIDEBAR": {"navigation": navigation},
 }

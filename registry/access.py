@@ -1,7 +1,8 @@
 """What a person may see and change. Pages, dropdowns and actions all ask here."""
 
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
+from audit.models import ChangeLog
 from registry import grants
 from registry.models import Account, Service, Tool
 
@@ -33,3 +34,20 @@ def visible_tools(person: Account) -> QuerySet[Tool]:
 def reads_audit(person: Account) -> bool:
     """The whole tenant's. An owner reads the calls of their own tools."""
     return person.operates or person.is_auditor
+
+
+def readable_calls(person: Account) -> Q:
+    """Among the tenant's rows of the call log."""
+    return Q() if reads_audit(person) else _of_own_tools(person, "tool_name")
+
+
+def readable_changes(person: Account) -> Q:
+    """Among the tenant's rows of the change log."""
+    of_tools = Q(kind__in=[ChangeLog.Kind.TOOL, ChangeLog.Kind.DRAFT])
+    return Q() if reads_audit(person) else of_tools & _of_own_tools(person, "name")
+
+
+def _of_own_tools(person: Account, column: str) -> Q:
+    # Rows know a tool only by name, and taking the name of a deleted tool must not open that tool's past.
+    since_made = {"revisions__number": 1, "revisions__created_at__lte": OuterRef("at")}
+    return Q(Exists(editable_tools(person).filter(name=OuterRef(column), **since_made)))

@@ -1,0 +1,60 @@
+"""The audit's values as people read them."""
+
+from typing import Any
+
+from django.utils.translation import gettext_lazy as _
+
+from registry.admin.badges import Tone, badge
+
+STATUSES: dict[str, tuple[Any, Tone]] = {
+    "ok": (_("Succeeded"), "good"),
+    "duplicate": (_("Already done"), "good"),
+    "running": (_("Running"), "info"),
+    "pending_approval": (_("Waiting for approval"), "info"),
+    "error": (_("Failed"), "bad"),
+    "timeout": (_("Timed out"), "bad"),
+    "unavailable": (_("Service unavailable"), "bad"),
+    "unknown": (_("Outcome unknown"), "bad"),
+    "validation_error": (_("Wrong arguments"), "warn"),
+    "tool_not_found": (_("No such tool"), "warn"),
+    "parse_error": (_("Unreadable call"), "warn"),
+    "bad_request": (_("Bad request"), "warn"),
+    "conflict": (_("Idempotency key reused"), "warn"),
+    "forbidden": (_("Not permitted"), "plain"),
+    "rate_limited": (_("Too many calls"), "plain"),
+    "rejected": (_("Rejected"), "plain"),
+    "expired": (_("Expired"), "plain"),
+    "skipped": (_("Skipped"), "plain"),
+}
+OUTCOMES = {"succeeded": _("Succeeded"), "failed": _("Failed"), "miscalled": _("Called wrongly")}
+EVENTS = {
+    "held": _("Held"),
+    "approved": _("Approved"),
+    "rejected": _("Rejected"),
+    "claimed": _("About to be sent"),
+    "cancelled": _("Withdrawn"),
+    "expired": _("Expired"),
+    "recovered": _("Found after a crash"),
+    "late_answer": _("Late answer"),
+    "settled": _("Settled"),
+    "replayed": _("Asked again"),
+    "cached": _("From the cache"),
+    "dry_run": _("Dry run"),
+}
+STAGES = {
+    "validate": _("Validation"),
+    "ledger": _("Ledger"),
+    "checks": _("Checks"),
+    "cache": _("Cache"),
+    "queue": _("Queue"),
+    "run": _("Service"),
+    "shape": _("Masking and trimming"),
+}
+
+
+def status_badge(status: str) -> str:
+    return badge(*STATUSES.get(status, (status, "plain")))
+
+
+def event_name(event: str) -> Any:
+    return EVENTS.get(event, event)

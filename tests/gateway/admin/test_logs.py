@@ -1,0 +1,173 @@
+import csv
+import io
+from datetime import UTC, datetime
+
+import pytest
+
+from audit import journal
+from audit.models import ChangeLog, ConversationLog, ToolCallLog
+from gateway.admin import conversations, paging
+from gateway.admin.changes import differences
+from gateway.approvals import decisions, running
+from gateway.models import Entry
+from registry.actions.tools import delete_tool
+from registry.models import Tool
+from tests.support.world import TEXT, user
+
+CALLS, CHANGES, TALK = (f"/admin/audit/{name}/" for name in ("toolcalllog", "changelog", "conversationlog"))
+
+
+@pytest.fixture
+def auditor(world):
+    return world.signed_in(world.person("auditor"))
+
+
+def log(world, *rows):
+    journal.append(ToolCallLog, *({"tenant": world.tenant.name, "status": "ok"} | row for row in rows))
+
+
+def listed(client, url=CALLS, **query):
+    """Every row, following the page's own link to older ones."""
+    context = client.get(url, query).context
+    older = context["page"].older
+    return context["rows"] + (listed(client, url, **query | {"before": str(older)}) if older else [])
+
+
+def exported(client, url=CALLS, **query):
+    response = client.get(f"{url}export/", query)
+    content = b"".join(response.streaming_content)
+    assert content.startswith(b"\xef\xbb\xbf")
+    return list(csv.DictReader(io.StringIO(content.decode("utf-8-sig"), newline="")))
+
+
+def test_a_call_is_found_by_each_of_its_ids_and_by_an_order_number(world, auditor):
+    world.publish("find_order", properties={"order": TEXT})
+    world.publish("other")
+    world.call("other", **user("u2", session_id="s2"))
+    made = world.call(
+        "find_order", {"order": "DD2024001"}, headers={"X-Request-Id": "r/1"}, **user("u1", session_id="s1")
+    )
+    searches = [{"q": text} for text in (made["call_id"], "r/1", "u1", "s1", "find_", " dd2024001 ")]
+    for query in [*searches, {"tool_name": "find_order"}, {"user_id": "u1"}, {"session_id": "s1"}]:
+        assert [row.call_id for row in listed(auditor, **query)] == [made["call_id"]], query
+
+
+def test_filters_by_status_and_by_whole_days(world, auditor):
+    days = {8: "error", 9: "timeout", 10: "error"}
+    log(world, *({"at": datetime(2021, 4, day, 23, tzinfo=UTC), "status": status} for day, status in days.items()), {})
+    assert [row.at.day for row in listed(auditor, status="failed", since="2021-04-09", until="2021-04-09")] == [9]
+    assert [row.at.day for row in listed(auditor, status="error")] == [10, 8]
+
+
+def test_paging_and_a_bounded_scan_miss_and_repeat_no_row(world, auditor, monkeypatch):
+    for name, value in {"PAGE_ROWS": 3, "SCANNED_ROWS": 5, "STREAMED_ROWS": 4}.items():
+        monkeypatch.setattr(paging, name, value)
+    moments = [datetime(2021, 1, 1 + number // 4, tzinfo=UTC) for number in range(18)]
+    log(world, *({"at": at, "call_id": f"c{n}", "arguments": "DD1" * (n in (0, 1, 9))} for n, at in enumerate(moments)))
+    everything = [f"c{number}" for number in reversed(range(18))]
+    assert [row.call_id for row in listed(auditor)] == [row["call_id"] for row in exported(auditor)] == everything
+    assert auditor.get(CALLS, {"q": "DD1"}).context["page"].unfinished
+    assert [row.call_id for row in listed(auditor, q="DD1")] == ["c9", "c1", "c0"]
+
+
+@pytest.mark.parametrize(
+    "query",
+    [{"before": "x"}, {"before": "0001-01-01T00:00+08:00_1"}, {"until": "9999-12-31"}, {"q": "\0"}, {"status": "x"}],
+)
+def test_a_bad_filter_is_named(auditor, query):
+    assert list(auditor.get(f"{CALLS}export/", query).context["form"].errors) == list(query)
+
+
+def test_the_export_keeps_chinese_and_leaves_a_spreadsheet_nothing_to_run_or_round(world, auditor):
+    risky = ["=1+1", "+1", "-1", "@SUM(A1)", " =1", "\t1", "\r1", "＝1", "007", "123456789012345678"]
+    plain = ['张三，"已发货"\n第二行', "DD2024001", "42"]
+    log(world, *({"intent": text} for text in reversed(risky + plain)), {"status": "error"})
+    assert [row["intent"] for row in exported(auditor, status="ok")] == [f"'{text}" for text in risky] + plain
+
+
+def test_an_owner_reads_only_their_own_tools_calls_and_changes(world):
+    for name in ("mine", "theirs"):
+        world.publish(name)
+        world.call(name, headers={"X-Request-Id": "both"})
+    owner = world.signed_in(world.person("owner", tools=["mine"]))
+    assert [row.tool_name for row in listed(owner)] == [row["tool_name"] for row in exported(owner)] == ["mine"]
+    assert [call.first.tool_name for call in owner.get(f"{CALLS}request/?id=both").context["calls"]] == ["mine"]
+    assert owner.get(f"{CALLS}{world.audit()[1].pk}/change/").status_code == 404
+    assert [row.name for row in listed(owner, CHANGES)] == ["mine"]
+    assert owner.get(TALK).status_code == owner.get(f"{TALK}export/").status_code == 403
+
+
+def test_taking_a_deleted_tools_name_does_not_open_its_calls(world):
+    world.publish("payroll")
+    world.call("payroll")
+    delete_tool(world.actor, Tool.objects.get(tenant=world.tenant))
+    world.publish("payroll")
+    assert listed(world.signed_in(world.person("owner", tools=["payroll"]))) == []
+
+
+def test_not_even_a_superuser_changes_a_row(world):
+    world.call("anything")
+    root, row = world.signed_in(world.person(superuser=True)), world.audit()[0]
+    for page in ("add/", f"{row.pk}/change/", f"{row.pk}/delete/"):
+        assert root.post(CALLS + page).status_code == 403
+
+
+def test_a_request_is_followed_through_check_approval_and_outcome(world, auditor):
+    world.publish("find")
+    check = {"argument": "id", "tool": "find", "arguments": {}}
+    world.publish("pay", "POST /pay", {"id": TEXT}, ["id"], confirmation_required=True, checks=[check])
+    held = world.call("pay", {"id": "<b>1</b>"}, headers={"X-Request-Id": "a/b?c"})
+    decisions.decide(world.person("reviewer"), Entry.objects.get(pk=held["call_id"]), approve=True, comment="Checked")
+    running.run_approved(held["call_id"])
+    response = auditor.get(f"{CALLS}request/", {"id": "a/b?c"})
+    (paying,) = (call for call in response.context["calls"] if call.first.tool_name == "pay")
+    assert [step.row.event for step in paying.steps] == ["held", "approved", "claimed", ""]
+    assert response.context["calls"][0].first.via == "check"
+    assert b"Checked" in response.content and b"<b>1" not in response.content
+
+
+def test_a_conversation_shows_each_call_where_its_turn_reported_it(world, auditor):
+    world.publish("find")
+    reported = world.call("find", **user("u1", session_id="s1"))
+    events = [
+        {"kind": "user", "content": "查订单"},
+        {"kind": "tool", "content": reported, "call_id": reported["call_id"]},
+        {"kind": "final", "content": "已发货"},
+    ]
+    world.post("/reach/conversations/s1/events", {"events": events})
+    unreported = world.call("find", **user("u1", session_id="s1"))
+    world.call("find", key=world.add_agent("another"), **user("u1", session_id="s1"))
+    (row,) = listed(auditor, TALK, q="发货")
+    moments = auditor.get(f"{TALK}{row.pk}/change/").context["moments"]
+    assert [(each.event and each.event.kind, each.call and each.call.first.call_id) for each in moments] == [
+        ("user", None),
+        ("tool", reported["call_id"]),
+        ("final", None),
+        (None, unreported["call_id"]),
+    ]
+
+
+def test_a_long_conversation_opens_at_the_chosen_event(world, auditor, monkeypatch):
+    monkeypatch.setattr(conversations, "MAX_EVENTS", 4)
+    world.post("/reach/conversations/s1/events", {"events": [{"kind": "user", "content": f"{n}"} for n in range(12)]})
+    row = ConversationLog.objects.get(tenant=world.tenant.name, content="3")
+    context = auditor.get(f"{TALK}{row.pk}/change/").context
+    assert [each.content for each in context["moments"]] == ["2", "3", "4", "5"] and context["cut"]
+
+
+def test_a_change_shows_only_what_differs():
+    found = differences('{"a":{"b":1,"c":2},"tools":["x","y"]}', '{"a":{"b":true,"c":2},"tools":["y","z"]}')
+    assert [(each.key, each.before, each.after) for each in found] == [
+        ("a.b", [("1", True)], [("true", True)]),
+        ("tools", [("x", True), ("y", False)], [("y", False), ("z", True)]),
+    ]
+
+
+def test_an_auditor_sees_which_of_a_services_settings_changed_but_not_their_values(world, auditor):
+    world.change_service(health_path="/hidden")
+    url = f"{CHANGES}{ChangeLog.objects.filter(tenant=world.tenant.name).latest('pk').pk}/change/"
+    page = auditor.get(url)
+    assert [each.key for each in page.context["row"].differences] == ["health_path"]
+    everything = page.content.decode() + str(exported(auditor, CHANGES))
+    assert "/hidden" not in everything and world.upstream.url not in everything
+    assert b"/hidden" in world.signed_in(world.person("operator")).get(url).content

@@ -6,6 +6,8 @@ from audit.models import ChangeLog
 from registry import grants
 from registry.models import Account, Service, Tool
 
+_OPERATES = Q(is_operator=True) | Q(is_superuser=True)
+
 
 def usable_services(person: Account) -> QuerySet[Service]:
     """Those on which the person may build tools. Only operators see a service's settings."""
@@ -25,6 +27,17 @@ def editable_tools(person: Account) -> QuerySet[Tool]:
     return tools.filter(
         grants.held(person, "own_tool") | grants.held(person, "own_service", "published__service") | unpublished
     )
+
+
+def builders(tenant_id: int) -> QuerySet[Account]:
+    return Account.objects.filter(_OPERATES | Q(is_owner=True), tenant_id=tenant_id, is_active=True)
+
+
+def editors(tool: Tool) -> QuerySet[Account]:
+    """`editable_tools`, seen from a tool."""
+    service_id = (tool.published or tool.latest).service_id
+    granted = grants.holding("own_tool", tool.pk) | grants.holding("own_service", service_id)
+    return builders(tool.tenant_id).filter(_OPERATES | granted)
 
 
 def visible_tools(person: Account) -> QuerySet[Tool]:

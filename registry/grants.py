@@ -39,6 +39,12 @@ def held(account: Account, permission: str, through: str = "pk") -> Q:
     )
 
 
+def holding(permission: str, subject_id: int | None) -> Q:
+    """Matches the accounts that hold the permission on this subject, themselves or by a group."""
+    direct, shared = (table.filter(content_object=subject_id) for table in rows(permission))
+    return Q(pk__in=direct.values("user")) | Q(pk__in=shared.filter(group__user__isnull=False).values("group__user"))
+
+
 def names(holder: Holder, permission: str) -> list[str]:
     """What the holder itself was granted, in its own tenant: a superuser may have made tools in others."""
     found = _rows_of(holder, permission)

@@ -13,7 +13,7 @@ from django.utils.translation import gettext as _
 from audit.models import ToolCallLog
 from reach.arguments.schema import subschemas
 from registry.definitions import ToolDefinition, checks
-from registry.models import Tool
+from registry.models import Account, Tool
 
 MIN_DESCRIPTION_WIDTH = 30
 RECENT_REVISIONS = 20
@@ -48,7 +48,7 @@ def checklist(tool: Tool) -> list[Item]:
         "limits": (_("A limit on calls"), _limits(tool)),
         "permissions": (_("Permissions"), _permissions(definition)),
         "fallback": (_("Fallback text"), "" if definition.fallback_text else _("Say what to tell users in an outage.")),
-        "approval": (_("Approval on risky writes"), _approval(definition)),
+        "approval": (_("Approval on risky writes"), _approval(tool)),
         "try": (_("A successful try"), "" if success else _("This request has not had a successful call yet.")),
     }
     return [Item(key, *told) for key, told in advice.items()]
@@ -136,9 +136,21 @@ def _permissions(tool: ToolDefinition) -> str:
     return "" if decided else _("Choose a level, roles or a rule for who may call it.")
 
 
-def _approval(tool: ToolDefinition) -> str:
-    risky = tool.target and not tool.is_read and not tool.confirmation_required
-    return _("It changes things, and no call needs approval.") if risky else ""
+def _approval(tool: Tool) -> str:
+    definition = tool.latest.definition
+    if not definition.confirmation_required:
+        return (
+            _("It changes things, and no call needs approval.") if definition.target and not definition.is_read else ""
+        )
+    approval = definition.approval
+    people = Account.objects.filter(tenant_id=tool.tenant_id, is_reviewer=True, is_active=True)
+    people = people.filter(groups__team__name__in=approval.reviewers).distinct() if approval.reviewers else people
+    too_few = approval.by == "reviewer" and people.count() < approval.quorum
+    return (
+        _("Too few people can approve its calls. Check the groups, or ask an operator for reviewers.")
+        if too_few
+        else ""
+    )
 
 
 def _words(text: str) -> set[str]:

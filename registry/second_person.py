@@ -38,11 +38,14 @@ def looser_guards(revision: Revision, definition: ToolDefinition) -> list[str]:
 
 
 def may_be_second(person: Account, tool: Tool) -> bool:
-    """Anyone else who may change the tool: not the one who asked, and nobody who wrote a part of the draft."""
-    if not tool.proposal or not tool.is_waiting or tool.proposal.asked_by == person.username:
-        return False
-    wrote = tool.revisions.filter(number__gte=tool.drafted_from, author=person.username)
-    return not wrote.exists() and access.editable_tools(person).filter(pk=tool.pk).exists()
+    may_edit = access.editable_tools(person).filter(pk=tool.pk).exists()
+    return tool.is_waiting and may_edit and person.username not in involved(tool)
+
+
+def involved(tool: Tool) -> set[str]:
+    """The one who asked to publish the draft, and everyone who wrote a part of it."""
+    authors = tool.revisions.filter(number__gte=tool.drafted_from).values_list("author", flat=True)
+    return {*authors, tool.proposal.asked_by} if tool.proposal else set(authors)
 
 
 def route(revision: Revision) -> str:

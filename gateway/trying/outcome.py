@@ -14,6 +14,7 @@ from gateway.ledger import entries
 from gateway.models import Entry
 from gateway.results.shortening import shortened
 from reach import strict_json
+from reach.formats.results import for_model
 
 SHOWN_ITEMS = 50
 SHOWN_CHARS = 20_000
@@ -65,15 +66,11 @@ class Outcome:
 
     @property
     def model_text(self) -> str:
-        return _indented(self._for_model)
+        return _indented(for_model(self.envelope))
 
     @property
     def model_chars(self) -> int:
-        return len(strict_json.dumps(self._for_model))
-
-    @property
-    def _for_model(self) -> dict[str, Any]:
-        return {key: value for key, value in self.envelope.items() if key != "meta"}
+        return len(strict_json.dumps(for_model(self.envelope)))
 
 
 def of_call(call: Call, envelope: Envelope) -> Outcome:

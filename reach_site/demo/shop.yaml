@@ -13,7 +13,7 @@ tools:
     parameters:
       type: object
       properties:
-        order_id: &order_id {type: string, title: Order, description: "Order number, such as DD2024001"}
+        order_id: &order_id {type: string, title: Order, description: "Order number, such as DD2024001", examples: [DD2024001]}
         customer_name: {type: string, title: Customer, description: "If given, the order must be this customer's"}
       required: [order_id]
     endpoint: {service: shop, method: GET, url: "/orders/{order_id}"}
@@ -48,7 +48,7 @@ tools:
     parameters:
       type: object
       properties:
-        sku: {type: string, title: Product, description: "Product code, such as SKU-001"}
+        sku: {type: string, title: Product, description: "Product code, such as SKU-001", examples: [SKU-001]}
         quantity: {type: integer, minimum: 1, default: 1, title: Quantity, description: How many are wanted}
       required: [sku]
     errors: {"404": There is no product with this code.}
@@ -78,7 +78,7 @@ tools:
       type: object
       properties:
         order_id: *order_id
-        amount: {type: number, minimum: 0.01, title: Amount, description: Amount in yuan}
+        amount: {type: number, minimum: 0.01, title: Amount, description: Amount in yuan, examples: [28]}
         reason: {type: string, title: Reason, description: Why the customer wants it}
       required: [order_id, amount]
     errors: {"409": This order is not paid yet or was refunded already.}

@@ -1,6 +1,5 @@
 """Who calls a tool, and who answers for it."""
 
-from django.db.models import Q, QuerySet
 from django.utils.translation import gettext as _
 
 from audit.models import ChangeLog
@@ -42,13 +41,4 @@ def set_owner(actor: Actor, tool: Tool, person: Account) -> None:
 
 def possible_owners(actor: Actor, tool: Tool) -> list[Account]:
     """An owner cannot bring in someone new, who could then be their second person."""
-    return list(_builders(tool)) if actor.operates else editors(tool)
-
-
-def editors(tool: Tool) -> list[Account]:
-    return [each for each in _builders(tool) if access.editable_tools(each).filter(pk=tool.pk).exists()]
-
-
-def _builders(tool: Tool) -> QuerySet[Account]:
-    people = Account.objects.filter(tenant_id=tool.tenant_id, is_active=True)
-    return people.filter(Q(is_owner=True) | Q(is_operator=True) | Q(is_superuser=True))
+    return list(access.builders(tool.tenant_id) if actor.operates else access.editors(tool))

@@ -11,7 +11,6 @@ from django.utils.translation import gettext as _
 
 from registry import access, readiness, second_person
 from registry.actions import publishing
-from registry.actions.tool_access import editors
 from registry.admin.base import actor_of, person_of
 from registry.admin.tools.base import ToolPages, posted_number
 from registry.admin.tools.differences import differences, merged
@@ -138,7 +137,7 @@ class Editing(ToolPages):
 
     def _standing(self, person: Account, tool: Tool) -> dict[str, Any]:
         checklist = readiness.checklist(tool)
-        seconds = [each for each in editors(tool) if second_person.may_be_second(each, tool)] if tool.is_waiting else []
+        seconds = access.editors(tool).exclude(username__in=second_person.involved(tool)) if tool.is_waiting else []
         return {
             "to_do": [(item, _FIELDS.get(item.key)) for item in checklist if item.advice],
             "met": [item for item in checklist if not item.advice],
@@ -146,7 +145,7 @@ class Editing(ToolPages):
             "callers": [agent for agent in agents_of(tool) if agent.has_access],
             "reasons": second_person.reasons(tool.draft) if tool.draft else [],
             "seconds": seconds,
-            "may_judge": person in seconds,
+            "may_judge": tool.is_waiting and second_person.may_be_second(person, tool),
             "unpublished": tool.draft
             and differences(tool.published.document if tool.published else {}, tool.draft.document),
         }

@@ -111,7 +111,7 @@ def can_show_allowed(schema: Document) -> bool:
 
 def unshown(schema: Document) -> list[str]:
     kind = of(schema)
-    shown = {"description", "example", "examples", *_limits(kind), *(["type"] if kind else [])}
+    shown = {"title", "description", "example", "examples", *_limits(kind), *(["type"] if kind else [])}
     if not is_list(kind):
         return [keyword for keyword in schema if keyword not in {*shown, *_OF_ITEMS.values()}]
     inner = [f"items.{keyword}" for keyword in _items(schema) if keyword not in ("type", *_OF_ITEMS.values())]

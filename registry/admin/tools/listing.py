@@ -65,6 +65,8 @@ class Listing(ToolPages):
     change_list_template = "admin/tools/list.html"
     list_filter = (StateFilter, ServiceFilter, OwnerFilter)
     list_display_links = None
+    # It stands among the other ways in, above the list.
+    show_add_link = False
     search_fields = ("name", "published__text", "draft__text")
     search_help_text = _("Search names, descriptions and paths")
     empty_hint = _("A tool is one API request that agents may make. Add your first: it takes about two minutes.")

@@ -47,13 +47,14 @@ class ParameterRow(PatchForm):
     least = Number("schema.minimum", _("At least"), _("A number's value, or a length."), rare=True)
     most = Number("schema.maximum", _("At most"), rare=True)
     pattern = Setting("schema.pattern", _("Pattern"), example="^DD[0-9]+$", code=True, rare=True, span=2)
+    label = Setting("schema.title", _("Label for reviewers"), example=_("Its name"), rare=True, span=2)
     inject = Setting(
         "inject",
         _("Set by the server to"),
         _("An expression such as user.id. The model then neither sees nor sets this parameter."),
         code=True,
         rare=True,
-        span=6,
+        span=4,
     )
 
     @property
@@ -107,8 +108,8 @@ class ParameterRow(PatchForm):
             key = self.settings[name].key
             if name in _TYPED:
                 kinds.set_facet(schema, name, value)
-            elif name == "description":
-                put(schema, name, value)
+            elif name in ("description", "label"):
+                put(schema, key.removeprefix("schema."), value)
             elif name != "type":
                 put(document, key, value)
         if schema != self.schema:

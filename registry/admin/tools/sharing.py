@@ -7,7 +7,7 @@ from django.shortcuts import get_object_or_404, redirect
 from django.urls import URLPattern
 from django.utils.translation import gettext as _
 
-from registry import grants
+from registry import access, grants
 from registry.actions import tool_access
 from registry.admin.base import actor_of
 from registry.admin.tools.base import ToolPages, posted_number
@@ -61,7 +61,7 @@ class Sharing(ToolPages):
 
     def access_view(self, request: HttpRequest, object_id: str) -> HttpResponse:
         tool = self.found(request, object_id)
-        people = {"editors": tool_access.editors(tool), "owners": tool_access.possible_owners(actor_of(request), tool)}
+        people = {"editors": access.editors(tool), "owners": tool_access.possible_owners(actor_of(request), tool)}
         return self.tool_page(request, tool, "access", agents=agents_of(tool), **people)
 
     def grant(self, request: HttpRequest, tool: Tool) -> HttpResponse:

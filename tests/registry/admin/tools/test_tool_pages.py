@@ -1,7 +1,8 @@
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from registry import readiness
+from registry import access, readiness
+from registry.actions import services
 from registry.admin.tools.differences import differences
 from registry.models import Agent, Tool
 from tests.support.tools import ADD, address, owner, refund, save, stored
@@ -167,3 +168,21 @@ def test_a_finished_tool_meets_all_of_it_once_a_real_call_has_worked(world, ann)
     finished["response"] = {"mask": ["Mobile"]}
     assert not unmet(save(ann, finished))
     assert unmet(save(ann, finished | {"endpoint": {"service": "shop", "url": "/moved"}})) == {"try"}
+
+
+def test_the_checklist_notices_that_nobody_could_approve(world, ann):
+    guarded = save(ann, refund(confirmation_required=True, approval={"reviewers": ["finance"]}))
+    world.person("reviewer")
+    assert "approval" in unmet(guarded)
+    world.person("reviewer", groups=["finance"])
+    assert "approval" not in unmet(guarded)
+
+
+@pytest.mark.parametrize("publish", [True, False])
+def test_the_people_listed_as_editors_are_those_who_may_edit(world, ann, publish):
+    things = save(ann, tool("things"), publish)
+    grouped = world.person("owner", groups=["sales"])
+    services.set_owners(world.actor, things.latest.service, [world.person("auditor").username], ["sales"])
+    people = [ann, grouped, world.person("operator"), world.person("owner"), world.person("reviewer")]
+    allowed = {each for each in people if access.editable_tools(each).filter(pk=things.pk)}
+    assert set(access.editors(things)) == allowed == set(people[:3])

@@ -36,7 +36,7 @@ _COLUMNS = ("id", "at", "tenant", "tool_name", "revision", "status", "event", "v
 def fold() -> None:
     """Safe to run on several nodes at once."""
     while True:
-        position, rows = uncounted(ROWS_AT_ONCE)
+        position, rows = database.reads(uncounted)(ROWS_AT_ONCE)
         settled = _older_than(timezone.now() - SETTLED_AFTER, rows)
         if settled and not _add(position, settled[-1].id, {span: tally(settled, span) for span in SPANS}):
             return
@@ -44,7 +44,6 @@ def fold() -> None:
             return
 
 
-@database.reads
 def uncounted(limit: int) -> tuple[int, list[Any]]:
     """The position, and the oldest rows after it, of every tenant."""
     position = counted_so_far()
@@ -84,7 +83,7 @@ def _ends_a_call(row: Any) -> bool:
     """True of one row of each call that an agent made. A write has rows before its outcome, and may have some after."""
     return (
         row.status not in ("running", "pending_approval")
-        and row.event not in ("replayed", "settled", "late_answer", "dry_run")
+        and row.event not in ("replayed", "settled", "late_answer", "dry_run", "search")
         and row.via not in ("try", "check", "preview")
     )
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Self
 
+from django.db import connection
 from django.db.models import Q, QuerySet
 
 from audit import database
@@ -57,6 +58,8 @@ class Search:
 
     def everything(self) -> Iterator[list[Any]]:
         """Holds no connection while its reader is slow."""
+        # On PostgreSQL this gives the request's own back to the pool.
+        connection.close_if_unusable_or_obsolete()
         before = None
         while rows := database.reads(list)(self._older(before).filter(self.condition)[:STREAMED_ROWS]):
             yield rows

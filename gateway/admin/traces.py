@@ -37,6 +37,11 @@ class Step:
         return words.event_name(self.row.event)
 
     @property
+    def origin(self) -> Any:
+        """Empty for an agent's own call."""
+        return words.ENTRY_POINTS.get(self.row.via, "")
+
+    @property
     def result(self) -> str:
         return indented(self.row.result)
 
@@ -57,6 +62,10 @@ class Trace:
     def outcome(self) -> Step:
         """A repeat's row tells what the repeat was told, and not what became of the call."""
         return next((step for step in reversed(self.steps) if step.row.event != "replayed"), self.steps[-1])
+
+    @property
+    def is_lookup(self) -> bool:
+        return self.first.via in words.LOOKUPS
 
     @property
     def arguments(self) -> str:

@@ -40,7 +40,11 @@ EVENTS = {
     "replayed": _("Asked again"),
     "cached": _("From the cache"),
     "dry_run": _("Dry run"),
+    "search": _("Search for tools"),
 }
+# The gateway's own calls, made for another call.
+LOOKUPS = {"check": _("Check for another call"), "preview": _("Preview for a reviewer")}
+ENTRY_POINTS = LOOKUPS | {"try": _("Tried in the admin")}
 STAGES = {
     "validate": _("Validation"),
     "ledger": _("Ledger"),

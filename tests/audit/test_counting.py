@@ -37,6 +37,7 @@ def test_each_call_is_counted_once_however_many_rows_it_has(world, at_once):
     assert world.call("pay", {"id": "1"}, idempotency_key="k")["meta"]["replayed"]
     world.call("pay", {"id": "still waiting"})
     world.call("find", dry_run=True)
+    journal.append(ToolCallLog, {"tenant": world.tenant.name, "status": "ok", "event": "search"})
     world.call("no_such_tool")
     world.upstream.script(Answer(status=500))
     decisions.settle(reviewer, Entry.objects.get(pk=world.call("send")["call_id"]), succeeded=True)

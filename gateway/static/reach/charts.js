@@ -41,6 +41,7 @@
   ];
 
   if (source) {
+    Chart.defaults.font.family = getComputedStyle(document.body).fontFamily;
     const { labels, calls, success, latency } = JSON.parse(source.textContent);
     const bars = Object.entries(calls).map(([outcome, [label, data]]) => ({
       label,

@@ -122,13 +122,16 @@ def test_a_request_is_followed_through_check_approval_and_outcome(world, auditor
     response = auditor.get(f"{CALLS}request/", {"id": "a/b?c"})
     (paying,) = (call for call in response.context["calls"] if call.first.tool_name == "pay")
     assert [step.row.event for step in paying.steps] == ["held", "approved", "claimed", ""]
-    assert response.context["calls"][0].first.via == "check"
+    assert response.context["calls"][0].is_lookup
     assert b"Checked" in response.content and b"<b>1" not in response.content
 
 
 def test_a_conversation_shows_each_call_where_its_turn_reported_it(world, auditor):
     world.publish("find")
-    reported = world.call("find", **user("u1", session_id="s1"))
+    world.publish(
+        "checked", "GET /a", {"id": TEXT}, ["id"], checks=[{"argument": "id", "tool": "find", "arguments": {}}]
+    )
+    reported = world.call("checked", {"id": "1"}, **user("u1", session_id="s1"))
     events = [
         {"kind": "user", "content": "查订单"},
         {"kind": "tool", "content": reported, "call_id": reported["call_id"]},

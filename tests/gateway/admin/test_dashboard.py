@@ -1,7 +1,7 @@
 from datetime import timedelta
 
 import pytest
-from django.test import override_settings
+from django.test import Client, override_settings
 
 from audit import counting
 from tests.support.upstream import Answer
@@ -59,3 +59,17 @@ def test_a_banner_names_the_environment(world):
     with override_settings(REACH_ENVIRONMENT="staging"):
         for url in ("/admin/", "/admin/registry/service/", "/login/"):
             assert b"Environment: staging" in client.get(url).content
+
+
+def test_a_refusal_keeps_the_sidebar_for_whoever_is_signed_in(world):
+    owner = world.signed_in(world.person("owner"))
+    for url, status in {"/admin/registry/service/": 403, "/admin/registry/tool/0/change/": 404, "/none": 404}.items():
+        response = owner.get(url)
+        assert response.status_code == status and b'href="/admin/registry/tool/"' in response.content
+    assert b"/admin/" not in Client().get("/none").content
+
+
+def test_the_chosen_language_lasts(world):
+    client = world.signed_in(world.person("auditor"))
+    client.post("/i18n/setlang/", {"language": "zh-hans"})
+    assert b'lang="zh-hans"' in client.get("/admin/").content

@@ -111,6 +111,7 @@ class ChangeLog(Row):
         ADMIN = "admin", _("Admin")
         API = "api", _("Registry API")
         COMMAND = "command", _("Command line")
+        SIGN_IN = "sign_in", _("Sign-in")
 
     class Action(models.TextChoices):
         CREATE = "create", _("Created")

@@ -47,4 +47,9 @@ def _broker() -> dict[str, Any]:
     queue.mkdir(parents=True, exist_ok=True)
     folders = {"data_folder_in": str(queue), "data_folder_out": str(queue), "control_folder": str(control)}
     options = folders | {"polling_interval": 0.1}
-    return {"broker_transport": "gateway.file_queue:Transport", "broker_transport_options": options}
+    # Kombu warns of a broker with no host, though this one uses none.
+    return {
+        "broker_transport": "gateway.file_queue:Transport",
+        "broker_url": "filesystem://localhost",
+        "broker_transport_options": options,
+    }

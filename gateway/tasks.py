@@ -4,9 +4,10 @@ import threading
 from datetime import timedelta
 
 from django.conf import settings
+from django.contrib.sessions.backends.db import SessionStore
 from django.utils import timezone
 
-from audit import counting
+from audit import counting, database
 from audit.chain import retention as audit_retention
 from audit.chain import sealing
 from gateway import background
@@ -71,5 +72,6 @@ def prune() -> None:
     stored.prune()
     outbox.prune()
     counting.forget_old_hours()
+    database.writes(SessionStore.clear_expired)()
     if settings.REACH_AUDIT_DAYS:
         audit_retention.prune(timezone.now() - timedelta(days=settings.REACH_AUDIT_DAYS))

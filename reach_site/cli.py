@@ -1,5 +1,6 @@
 """The `reach` command."""
 
+import logging
 import os
 import sys
 
@@ -16,6 +17,7 @@ def main() -> None:
     os.umask(0o077)
     try:
         django.setup()
+        logging.captureWarnings(True)
         if sys.argv[1:] in ([], ["-h"], ["--help"], ["help"]):
             print(_usage())
         else:

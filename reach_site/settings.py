@@ -4,13 +4,13 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-import environ
 from django.utils.translation import gettext_lazy as _
 
-from reach_site import theme
+from reach_site import logs, theme
+from reach_site.environment import Environment, is_installed, require_extra
 from reach_site.home import generated_keys, prepare_home
 
-env = environ.Env()
+env = Environment()
 PACKAGE = Path(__file__).resolve().parent
 MEGABYTE = 1024 * 1024
 
@@ -33,15 +33,21 @@ REACH_PROXY = env.str("REACH_PROXY", "")
 REACH_FAILED_KEY_RATE = env.str("REACH_FAILED_KEY_RATE", "30/m")
 REACH_FAILED_LOGIN_RATE = env.str("REACH_FAILED_LOGIN_RATE", "10/5m")
 REACH_ENVIRONMENT = env.str("REACH_ENVIRONMENT", "")
-REDIS_URL = env.str("REDIS_URL", "")
+DATABASE_URL = env.str("DATABASE_URL", "")
+if REDIS_URL := env.str("REDIS_URL", ""):
+    require_extra("redis", "redis", "REDIS_URL")
 
 DEBUG = False
 SECRET_KEY = env.str("REACH_SECRET_KEY", "") or generated_keys(REACH_HOME, "secret")[0]
 _public = urlsplit(REACH_PUBLIC_URL)
+if _public.scheme not in ("http", "https") or not _public.hostname or _public.path:
+    raise ValueError("REACH_PUBLIC_URL must be a scheme and a host with no path, such as https://reach.example.com.")
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", _public.hostname, *env.list("REACH_ALLOWED_HOSTS", default=[])]
 CSRF_TRUSTED_ORIGINS = [f"{_public.scheme}://{_public.netloc}"]
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _public.scheme == "https"
 SESSION_COOKIE_AGE = 12 * 3600
+REACH_TRUSTED_PROXIES = env.networks("REACH_TRUSTED_PROXIES")
+RATELIMIT_IP_META_KEY = "reach_site.proxies.client_address"
 
 INSTALLED_APPS = [
     "reach_site",
@@ -61,7 +67,9 @@ INSTALLED_APPS = [
     "drf_spectacular_sidecar",
 ]
 MIDDLEWARE = [
+    "gateway.observing.requests.identified",
     "gateway.api.middleware.api_shortcut",
+    "reach_site.proxies.forwarded_scheme",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
@@ -96,8 +104,9 @@ _results_on_disk = {
     "BACKEND": "django.core.files.storage.FileSystemStorage",
     "OPTIONS": {"location": REACH_HOME / "results", "file_permissions_mode": 0o600},
 }
+_results_in_database = {"BACKEND": "gateway.results.in_database.DatabaseStorage"}
 STORAGES = {
-    "results": env.json("REACH_RESULT_STORAGE", _results_on_disk),
+    "results": env.json_object("REACH_RESULT_STORAGE") or (_results_in_database if DATABASE_URL else _results_on_disk),
     "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
 }
 STATIC_URL = "/static/"
@@ -106,7 +115,7 @@ WHITENOISE_USE_FINDERS = True
 
 
 def _database() -> dict[str, Any]:
-    if not (url := env.str("DATABASE_URL", "")):
+    if not DATABASE_URL:
         return {
             "ENGINE": "django.db.backends.sqlite3",
             "NAME": REACH_HOME / "reach.sqlite3",
@@ -119,11 +128,12 @@ def _database() -> dict[str, Any]:
             },
         }
     try:
-        database = env.db_url_config(url)
+        database = env.db_url_config(DATABASE_URL)
     except ValueError:  # its message would quote part of the password
         raise ValueError("DATABASE_URL is malformed. In a password, write / ? and # as %2F, %3F and %23.") from None
     if database.get("ENGINE") != "django.db.backends.postgresql":
         raise ValueError("DATABASE_URL must be a PostgreSQL address, such as postgres://user:password@host/name.")
+    require_extra("postgres", "psycopg_pool", "DATABASE_URL")
     options = {"connect_timeout": 5, "pool": {"min_size": 1, "max_size": 10, "timeout": 10}}
     return database | {"CONN_HEALTH_CHECKS": True, "OPTIONS": options | database.get("OPTIONS", {})}
 
@@ -149,6 +159,20 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
     for name in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword", "NumericPassword")
 ]
+PASSWORD_RESET_TIMEOUT = 3600
+if REACH_OIDC_ISSUER := env.str("REACH_OIDC_ISSUER", ""):
+    require_extra("oidc", "authlib", "REACH_OIDC_ISSUER")
+REACH_OIDC_CLIENT_ID = env.str("REACH_OIDC_CLIENT_ID", "")
+REACH_OIDC_CLIENT_SECRET = env.str("REACH_OIDC_CLIENT_SECRET", "")
+REACH_OIDC_SCOPES = env.list("REACH_OIDC_SCOPES", default=["profile", "email"])
+REACH_OIDC_GROUPS = env.json_object("REACH_OIDC_GROUPS")
+REACH_OIDC_GROUPS_CLAIM = env.str("REACH_OIDC_GROUPS_CLAIM", "groups")
+REACH_OIDC_USER_ID_CLAIM = env.str("REACH_OIDC_USER_ID_CLAIM", "")
+REACH_OIDC_CA_FILE = env.str("REACH_OIDC_CA_FILE", "")
+if REACH_EMAIL_URL := env.str("REACH_EMAIL_URL", ""):
+    globals().update(env.smtp_settings("REACH_EMAIL_URL"))
+DEFAULT_FROM_EMAIL = env.str("REACH_EMAIL_FROM", f"agent-reach@{_public.hostname}")
+EMAIL_TIMEOUT = 10
 
 LANGUAGES = [("en", "English"), ("zh-hans", "简体中文")]
 LANGUAGE_CODE = env.str("REACH_LANGUAGE", "en")
@@ -170,12 +194,10 @@ SPECTACULAR_SETTINGS = {
     "POSTPROCESSING_HOOKS": [],
 }
 
-LOGGING = {
-    "version": 1,
-    "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
-    # Not INFO: at that level httpx prints whole URLs, keys included.
-    "root": {"handlers": ["stderr"], "level": "WARNING"},
-    "loggers": {"django.request": {"level": "ERROR"}},
-}
+LOGGING = logs.configuration(
+    env.choice("REACH_LOG_FORMAT", logs.FORMATTERS, "text"), env.choice("REACH_LOG_LEVEL", logs.LEVELS, "warning")
+)
+REACH_METRICS_TOKEN = env.str("REACH_METRICS_TOKEN", "")
+REACH_TRACES_URL = env.str("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", env.str("OTEL_EXPORTER_OTLP_ENDPOINT", ""))
+# Clusters set these variables for every container, so a missing extra is no reason not to start.
+REACH_TRACING = bool(REACH_TRACES_URL) and is_installed("opentelemetry.exporter.otlp.proto.http")

@@ -6,6 +6,7 @@ import os
 import signal
 import threading
 import time
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -20,6 +21,8 @@ RESTART_SECONDS = 1
 
 def work() -> None:
     """Returns after SIGTERM, once the tasks in hand are done."""
+    os.environ["C_FORCE_ROOT"] = "1"  # Celery's warning is about pickled tasks, and ours are JSON
+    warnings.filterwarnings("ignore", "You're running the worker with superuser privileges")
     from celery.beat import EmbeddedService
 
     from gateway.tasks import SCHEDULE, app
@@ -77,7 +80,6 @@ def _start() -> multiprocessing.Process:
 
 
 def _child() -> None:
-    os.environ["C_FORCE_ROOT"] = "1"  # Celery's warning is about pickled tasks, and ours are JSON
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     django.setup()
     end_with_parent()

@@ -2,10 +2,15 @@
 
 import base64
 import hashlib
+import re
 from functools import cache
 
 from cryptography.fernet import Fernet, InvalidToken, MultiFernet
 from django.conf import settings
+
+# How every encrypted value looks: a Fernet token, which starts with its version and the high bytes of a time.
+PREFIX = "gAAAAA"
+FORM = re.compile(rf"{PREFIX}[A-Za-z0-9_-]{{90,}}=*")
 
 
 class Undecryptable(Exception):
@@ -29,6 +34,22 @@ def holds(stored: str, text: str) -> bool:
         return decrypt(stored) == text
     except Undecryptable:
         return False
+
+
+def is_readable(stored: str) -> bool:
+    return _opens(stored, settings.REACH_ENCRYPTION_KEYS)
+
+
+def is_current(stored: str) -> bool:
+    return _opens(stored, settings.REACH_ENCRYPTION_KEYS[:1])
+
+
+def _opens(stored: str, keys: list[str]) -> bool:
+    try:
+        _cipher(tuple(keys)).decrypt(stored)
+    except InvalidToken:
+        return False
+    return True
 
 
 @cache

@@ -1,3 +1,4 @@
+import contextlib
 import os
 
 import django
@@ -85,6 +86,16 @@ def page(browser, live):
 
     with watched_page(browser, live.url) as page:
         yield page
+
+
+@pytest.fixture(scope="session")
+def postgres_url():
+    """A server on which databases may be created, whichever database the other tests use."""
+    from tests.support.databases import POSTGRES_URL
+    from tests.support.processes import postgres_server
+
+    with contextlib.nullcontext(POSTGRES_URL) if POSTGRES_URL else postgres_server() as url:
+        yield url
 
 
 @pytest.fixture(scope="session")

@@ -23,6 +23,16 @@ def seal() -> None:
             pass
 
 
+def unsealed_seconds() -> float:
+    """The age of the oldest row that no seal covers. It grows only while no worker runs."""
+    now = timezone.now()
+    oldest = [
+        model._default_manager.filter(pk__gt=_sealed_id(table)).order_by("pk").values_list("at", flat=True).first()
+        for table, model in links.TABLES.items()
+    ]
+    return max((now - (at or now)).total_seconds() for at in oldest)
+
+
 @database.reads
 def _has_unsealed(table: str) -> bool:
     return links.TABLES[table]._default_manager.filter(pk__gt=_sealed_id(table)).exists()

@@ -8,6 +8,7 @@ from rest_framework.exceptions import APIException
 from rest_framework.response import Response
 
 from audit import database
+from gateway.observing import metrics
 
 logger = logging.getLogger(__name__)
 
@@ -29,6 +30,7 @@ def not_found(what: str) -> ApiError:
 def handle(error: Exception, context: dict[str, Any]) -> Response:
     """DRF's exception handler."""
     known = _as_api_error(error)
+    metrics.count(metrics.ERRORS, known.code)
     return Response({"error": str(known), "code": known.code}, known.status, headers=known.headers)
 
 

@@ -5,12 +5,12 @@ from typing import Any
 from django.urls import re_path
 from rest_framework.request import Request
 
-from gateway.api import batch, calls, conversations, execute, health, results, tools
+from gateway.api import batch, calls, conversations, execute, health, metrics, results, tools
 from gateway.api.errors import not_found
 from gateway.api.registry import urls as registry
 from gateway.api.views import OpenView
 
-PREFIXES = ("/reach/", "/healthz")
+PREFIXES = ("/reach/", "/healthz", "/metrics")
 
 
 class NoRoute(OpenView):
@@ -35,5 +35,6 @@ urlpatterns = [
     re_path(r"^reach/conversations/(?P<session_id>[^/]+)/events/?$", conversations.EventsView.as_view()),
     *registry.urlpatterns,
     re_path(r"^healthz/?$", health.HealthView.as_view()),
+    re_path(r"^metrics/?$", metrics.MetricsView.as_view()),
     re_path(r"", NoRoute.as_view()),
 ]

@@ -7,10 +7,11 @@ from audit import database
 from gateway import policy, recording
 from gateway.call import Asked, Call
 from gateway.caller import Caller
-from gateway.envelope import Refused, Stopped
+from gateway.envelope import Refused, Result, Stopped
 from gateway.ledger import claims, entries, reading, routes
 from gateway.limits import rates
 from gateway.models import Entry
+from gateway.observing.calls import observed
 from gateway.pipeline import intake, lookups, sending
 from gateway.results.presenting import with_fallback
 from reach.strict_json import canonical
@@ -23,19 +24,28 @@ def run_approved(call_id: str) -> None:
     entry = reading.find(Entry.objects.all(), call_id)
     if not entry or entry.status != Entry.Status.APPROVED:
         return
-    call = None
     try:
-        call = restored(entry)
+        _run(restored(entry), entry)
+    except Refused as refusal:
+        _refuse(entry, refusal.result, {})
+
+
+@observed
+def _run(call: Call, entry: Entry) -> Result | None:
+    try:
         _authorise(call)
         lookups.check_entities(call)
         rates.wait_for_shared(call)
-        sending.write(call, partial(_claim, entry))
+        return sending.write(call, partial(_claim, entry))
     except Refused as refusal:
-        result = with_fallback(call, refusal.result) if call else refusal.result
-        result["retryable"] = result.get("retryable", False) and not entry.key_digest
-        entries.move(entry, [Entry.Status.APPROVED], result["status"], result, recording.measures(call) if call else {})
+        return _refuse(entry, with_fallback(call, refusal.result), recording.measures(call))
     except Stopped:
-        return
+        return None
+
+
+def _refuse(entry: Entry, result: Result, measures: dict[str, Any]) -> Result | None:
+    result["retryable"] = result.get("retryable", False) and not entry.key_digest
+    return result if entries.move(entry, [Entry.Status.APPROVED], result["status"], result, measures) else None
 
 
 def waiting_to_run() -> list[str]:

@@ -60,8 +60,11 @@ def _kept(call: Call, key: str) -> Result | None:
     call.watch.lap("cache")
     if stored is None:
         return None
+    try:
+        result: Result = json.loads(encryption.decrypt(stored))
+    except encryption.Undecryptable:  # kept in Redis before its key was dropped
+        return None
     call.cached = True
-    result: Result = json.loads(encryption.decrypt(stored))
     return result
 
 

@@ -2,6 +2,16 @@ from gateway.models.health import ServiceHealth
 from gateway.models.ledger import Decision, Entry
 from gateway.models.limits import Bucket, CachedValue, Slot
 from gateway.models.notices import Notice
-from gateway.models.results import StoredResult
+from gateway.models.results import StoredFile, StoredResult
 
-__all__ = ["Bucket", "CachedValue", "Decision", "Entry", "Notice", "ServiceHealth", "Slot", "StoredResult"]
+__all__ = [
+    "Bucket",
+    "CachedValue",
+    "Decision",
+    "Entry",
+    "Notice",
+    "ServiceHealth",
+    "Slot",
+    "StoredFile",
+    "StoredResult",
+]

@@ -21,3 +21,17 @@ class StoredResult(models.Model):
     @property
     def path(self) -> str:
         return f"{self.id}.json"
+
+
+class StoredFile(models.Model):
+    """The files of `gateway.results.in_database`."""
+
+    name = models.CharField(primary_key=True, max_length=200)
+    content = models.BinaryField()
+
+    class Meta:
+        db_table = "stored_file"
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return self.name

@@ -9,6 +9,7 @@ from gateway.caller import Caller
 from gateway.envelope import Envelope, Result, Stopped
 from gateway.ledger import repeats
 from gateway.limits import rates
+from gateway.observing.calls import observed
 from gateway.pipeline import holding, intake, lookups, sending
 from gateway.recording import record
 from gateway.results.presenting import with_fallback
@@ -20,6 +21,7 @@ def execute(caller: Caller, asked: Asked) -> Envelope:
     return run(Call(caller, asked))
 
 
+@observed
 def run(call: Call) -> Envelope:
     """Raises only if the call cannot be audited, and then nothing more is sent."""
     try:

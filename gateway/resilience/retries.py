@@ -8,6 +8,7 @@ from gateway.call import Call
 from gateway.compiled import compiled
 from gateway.envelope import Refused
 from gateway.limits import rates
+from gateway.observing.calls import observed_attempt
 from gateway.resilience import health, lingering
 from gateway.runners.base import Answered, Attempt, MaybeSent, NotSent, Outcome, Verdict
 
@@ -37,6 +38,7 @@ def exchange(call: Call) -> Exchange:
     return Exchange(outcome, doubtful)
 
 
+@observed_attempt
 def _attempt(call: Call) -> Outcome:
     assert call.prepared, "Arguments are fitted before a call is sent."
     call.attempts += 1

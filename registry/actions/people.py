@@ -10,6 +10,7 @@ from audit.models import ChangeLog
 from registry import grants
 from registry.actions.base import Actor, by_names, changing, record
 from registry.actions.groups import ensure_group
+from registry.actions.keys import revoke_key
 from registry.definitions.base import Label, Name, Part, Text
 from registry.errors import Fault, Invalid, invalid
 from registry.models import Account, Service, Team, Tool
@@ -55,18 +56,35 @@ def save_person(actor: Actor, definition: PersonDefinition, person: Account | No
     _own(actor, person, definition.tools, definition.services)
     after = person_document(person) | ({"password": "replaced"} if definition.password and before else {})
     record(actor, ChangeLog.Kind.PERSON, person.username, before, after)
+    if before and before["active"] and not person.is_active:
+        end_access(actor, person)
     return person
+
+
+@changing()
+def end_access(actor: Actor, person: Account) -> None:
+    """For good: making the person active again brings back no session and no key."""
+    actor.must_operate(person)
+    person.session_epoch += 1
+    person.save(update_fields=["session_epoch"])
+    for key in person.keys.filter(revoked_at=None):
+        revoke_key(actor, key)
 
 
 def change_own_password(actor: Actor, current: str, password: str) -> Account:
     person = actor.person
     if not person or not person.check_password(current):
         raise invalid("current", _("This is not your current password."))
+    return reset_password(person, password, actor.source)
+
+
+def reset_password(person: Account, password: str, source: ChangeLog.Source = ChangeLog.Source.SIGN_IN) -> Account:
+    """For a person who has proved who they are."""
     _set_password(person, password)
     with changing():
         person.save(update_fields=["password"])
         # A superuser may be working in another tenant than their own.
-        at_home = Actor.of(Account.objects.get(pk=person.pk), actor.source)
+        at_home = Actor.of(Account.objects.get(pk=person.pk), source)
         record(at_home, ChangeLog.Kind.PERSON, person.username, {}, {"password": "replaced"})
     return person
 
@@ -133,6 +151,8 @@ def _fill(person: Account, definition: PersonDefinition) -> None:
 
 
 def _set_password(person: Account, password: str) -> None:
+    if person.sso_identity:
+        raise invalid("password", _("This person uses company sign-in, and so has no password here."))
     try:
         validate_password(password, person)
     except ValidationError as error:

@@ -18,14 +18,18 @@ from registry.admin.frame import framed
 from registry.models import Account
 
 
-class PasswordForm(forms.Form):
-    current = fields.Secret(_("Current password"), strip=False)
+class NewPasswordForm(forms.Form):
     password = fields.Secret(_("New password"), strip=False)
     repeated = fields.Secret(_("New password, again"), strip=False)
 
     def clean_repeated(self) -> None:
         if self.cleaned_data["repeated"] != self.cleaned_data.get("password"):
             raise forms.ValidationError(_("The two new passwords differ."))
+
+
+class PasswordForm(NewPasswordForm):
+    current = fields.Secret(_("Current password"), strip=False)
+    field_order = ["current"]
 
 
 @sensitive_post_parameters()

@@ -38,7 +38,7 @@ class PersonForm(OwningForm):
     username = fields.Text(_("User name"), required=True)
     email = fields.Text(_("E-mail address"))
     password = fields.Secret(_("Password"), _("Without one, the person cannot sign in."), strip=False)
-    active = fields.Switch(_("Active"), _("Turn this off to end their sessions and stop their keys."))
+    active = fields.Switch(_("Active"), _("Turn this off to end their sessions and revoke their keys."))
     operator = fields.Switch(*_column("is_operator"))
     owner = fields.Switch(*_column("is_owner"))
     reviewer = fields.Switch(*_column("is_reviewer"))
@@ -71,6 +71,11 @@ class PersonForm(OwningForm):
         super().prepare()
         self.offer("groups", Team.objects.all())
         self.say_stored("password", bool(self.subject and self.subject.has_usable_password()))
+        if self.subject and self.subject.sso_identity:
+            self.fields["password"].disabled = True
+            self.fields["password"].help_text = _(
+                "This person uses company sign-in, which sets their roles and e-mail address each time."
+            )
 
     def store(self, document: Document) -> Account:
         document["roles"] = [role for role in PERSON_ROLES if document.pop(role, False)]

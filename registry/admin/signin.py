@@ -17,6 +17,7 @@ from django_ratelimit.core import get_usage
 from unfold.widgets import INPUT_CLASSES
 
 from registry.admin.base import person_of
+from registry.models import Account
 
 REVIEW_URL = "/review/"
 
@@ -57,13 +58,12 @@ class SignInView(LoginView):
         return self.form_valid(form)
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
-        return super().get_context_data(**kwargs) | admin.site.each_context(self.request) | {"title": _("Sign in")}
+        company_url = reverse("sso", query={"next": self.get_redirect_url()}) if settings.REACH_OIDC_ISSUER else ""
+        ours = {"title": _("Sign in"), "company_url": company_url, "can_reset": bool(settings.REACH_EMAIL_URL)}
+        return super().get_context_data(**kwargs) | admin.site.each_context(self.request) | ours
 
     def get_success_url(self) -> str:
-        wanted, home = self.get_redirect_url(), reverse("admin:index")
-        if person_of(self.request).is_staff:
-            return wanted or home
-        return wanted if wanted and not wanted.startswith(home) else REVIEW_URL
+        return landing_page(person_of(self.request), self.get_redirect_url())
 
     def _failures(self, name: str, increment: bool = False) -> list[dict[str, Any]]:
         keys = {"failed sign-ins from": "ip", "failed sign-ins as": lambda group, request: name.casefold()}
@@ -75,6 +75,13 @@ class SignInView(LoginView):
             form=SignInForm(initial={"username": name}), minutes=math.ceil(seconds / 60) or 1
         )
         return self.render_to_response(context, status=429, headers={"Retry-After": str(max(1, math.ceil(seconds)))})
+
+
+def landing_page(person: Account, wanted: str) -> str:
+    home = reverse("admin:index")
+    if person.is_staff:
+        return wanted or home
+    return wanted if wanted and not wanted.startswith(home) else REVIEW_URL
 
 
 def admin_login(request: HttpRequest) -> HttpResponse:

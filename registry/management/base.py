@@ -14,6 +14,7 @@ from django.db.migrations.executor import MigrationExecutor
 from django.utils.translation import gettext as _
 from filelock import FileLock
 
+from registry import keyring
 from registry.actions.base import by_names
 from registry.actions.tenants import ensure_tenant
 from registry.definitions.documents import DEFAULT_TENANT
@@ -27,6 +28,7 @@ PREPARE_LOCK = int.from_bytes(b"reach")
 class ReachCommand(BaseCommand):
     """Prepares the database first, and turns a refusal into a message."""
 
+    checks_keys = True
     requires_system_checks = []
     suppressed_base_arguments = {
         *("--force-color", "--no-color", "--pythonpath", "--settings", "--traceback", "--verbosity", "--version"),
@@ -35,8 +37,10 @@ class ReachCommand(BaseCommand):
     def execute(self, *args: Any, **options: Any) -> Any:
         prepare_database()
         try:
+            if self.checks_keys:
+                keyring.check()
             return super().execute(*args, **options)
-        except (Invalid, NotAllowed) as error:
+        except (Invalid, NotAllowed, keyring.WrongKeys) as error:
             raise CommandError(str(error)) from error
 
 
@@ -48,6 +52,7 @@ def prepare_database() -> None:
             call_command("migrate", verbosity=0, skip_checks=True)
         # Every time: the table is first needed when REDIS_URL is taken away.
         call_command("createcachetable", verbosity=0)
+        keyring.ensure()
         ensure_tenant(DEFAULT_TENANT)
 
 

@@ -7,6 +7,7 @@ from registry.models.grants import (
     ToolGroupPermission,
     ToolUserPermission,
 )
+from registry.models.keyring import Keyring
 from registry.models.services import Service
 from registry.models.tenants import Generation, Tenant
 from registry.models.tools import Proposal, Publication, Revision, Tool
@@ -17,6 +18,7 @@ __all__ = [
     "Channel",
     "Generation",
     "Key",
+    "Keyring",
     "Proposal",
     "Publication",
     "Revision",

@@ -29,6 +29,10 @@ class Account(AbstractUser):
         blank=True,
         help_text=_("The user id under which this person talks to agents. They cannot approve their own requests."),
     )
+    # A digest of the provider and its subject, for a person who comes by company sign-in.
+    sso_identity = models.CharField(max_length=64, null=True, unique=True, editable=False)  # noqa: DJ001 (only nulls may repeat)
+    # Moving it ends every session for good.
+    session_epoch = models.PositiveIntegerField(default=0, editable=False)
 
     class Meta:
         verbose_name = _("person")
@@ -42,6 +46,9 @@ class Account(AbstractUser):
     @property
     def operates(self) -> bool:
         return self.is_operator or self.is_superuser
+
+    def get_session_auth_hash(self) -> str:
+        return f"{super().get_session_auth_hash()}:{self.session_epoch}"
 
 
 class NamedGroup(Named):

@@ -8,18 +8,19 @@ from urllib.parse import urlsplit
 POSTGRES_URL = os.environ.get("TEST_POSTGRES_URL")
 
 
-def new_database_url():
+def new_database_url(server=POSTGRES_URL):
     """An empty database that is dropped at exit. Empty text, which means SQLite, if there is no server."""
-    if not POSTGRES_URL:
+    if not server:
         return ""
     name = f"reach_test_{uuid.uuid4().hex}"
-    _run(f"CREATE DATABASE {name}")
-    atexit.register(_run, f"DROP DATABASE {name} WITH (FORCE)")
-    return urlsplit(POSTGRES_URL)._replace(path=f"/{name}").geturl()
+    _run(server, f"CREATE DATABASE {name}")
+    if server == POSTGRES_URL:  # any other is thrown away whole
+        atexit.register(_run, server, f"DROP DATABASE {name} WITH (FORCE)")
+    return urlsplit(server)._replace(path=f"/{name}").geturl()
 
 
-def _run(statement):
+def _run(server, statement):
     import psycopg
 
-    with psycopg.connect(POSTGRES_URL, autocommit=True) as connection:
+    with psycopg.connect(server, autocommit=True) as connection:
         connection.execute(statement)

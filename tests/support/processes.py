@@ -112,3 +112,14 @@ def redis_server():
             yield f"redis://127.0.0.1:{port}/0"
         finally:
             process.kill()
+
+
+@contextlib.contextmanager
+def postgres_server():
+    """Yields its address. It lasts until the script's input closes, which happens even if the tests are killed."""
+    program("initdb", folders=Path("/usr/lib/postgresql").glob("*/bin"))
+    command = [ROOT / ".ci/with-postgres", "sh", "-c", 'echo "$TEST_POSTGRES_URL"; cat']
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+        url = process.stdout.readline().strip()
+        assert url, "PostgreSQL did not start."
+        yield url

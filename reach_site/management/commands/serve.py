@@ -9,6 +9,7 @@ from registry.management.base import ReachCommand
 
 class Command(ReachCommand):
     help = _("Run the web server and the background worker.")
+    with_worker = True
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--host", default="127.0.0.1")
@@ -18,4 +19,4 @@ class Command(ReachCommand):
     def handle(self, *, host: str, port: int, workers: int, **options: Any) -> None:
         self.stdout.write(_("Agent-Reach is at %s") % server.claim_address(host, port))
         self.stdout.flush()
-        server.serve(host, port, workers)
+        server.serve(host, port, workers, with_worker=self.with_worker)

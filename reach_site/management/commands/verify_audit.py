@@ -12,6 +12,8 @@ from registry.management.base import ReachCommand
 
 class Command(ReachCommand):
     help = _("Check that no audit row was changed, inserted or removed.")
+    # An auditor needs only the audit keys, and a wrong one is a finding.
+    checks_keys = False
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--head", default="", help=_("a head printed earlier, which the chain must still hold"))

@@ -19,6 +19,7 @@ class Command(ReachCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("name")
         parser.add_argument("--role", action="append", required=True, choices=PERSON_ROLES, help=_("may repeat"))
+        parser.add_argument("--email", default="", help=_("for resetting a forgotten password"))
         parser.add_argument("--group", action="append", default=[], help=_("a group to join; may repeat"))
         parser.add_argument("--end-user-id", default="", metavar="ID", help=_("their user id when they talk to agents"))
         parser.add_argument("--superuser", action="store_true", help=_("may add tenants and internal services"))
@@ -28,6 +29,7 @@ class Command(ReachCommand):
         password = _ask_password() if sys.stdin.isatty() else None
         person = {
             "username": name,
+            "email": options["email"],
             "roles": options["role"],
             "groups": options["group"],
             "end_user_id": options["end_user_id"],

@@ -58,6 +58,15 @@ def test_deactivating_ends_sessions_and_keys(world, operator):
     assert world.request("GET", "/reach/tools", key=key).status_code == 401
 
 
+def test_making_a_person_active_again_brings_back_no_session_and_no_key(world, operator):
+    person = world.person("auditor")
+    session, key = world.signed_in(person), world.person_key(person)
+    edit(operator, person).save(active=False)
+    edit(operator, person).save(active=True)
+    assert session.get("/admin/").status_code == 302
+    assert world.request("GET", "/reach/tools", key=key).status_code == 401
+
+
 @pytest.mark.parametrize("change", [{"active": False}, {"operator": False}])
 def test_an_operator_cannot_lock_themselves_out(world, change):
     person = world.person("operator")

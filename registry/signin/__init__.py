@@ -1,0 +1,1 @@
+"""Ways in besides a password: company sign-in, and password reset."""

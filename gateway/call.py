@@ -12,6 +12,7 @@ from gateway.egress.deadline import Deadline
 from gateway.envelope import Envelope, Meta, Result
 from gateway.runners.base import Answered, Outcome, Prepared
 from reach.arguments import Repair
+from reach.provenance import Sources
 from registry.catalog import LiveTool
 from registry.definitions import ToolDefinition
 
@@ -26,11 +27,14 @@ class Asked:
     arguments: Any = None
     model_output: str | None = None
     idempotency_key: str = ""
+    # With a key: also recognise an equal call that was made under another key, or none.
+    dedupe: bool = False
     dry_run: bool = False
     intent: str = ""
     model: str = ""
     input_tokens: int | None = None
     output_tokens: int | None = None
+    provenance: Sources | None = None
 
 
 class Stopwatch:

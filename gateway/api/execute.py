@@ -1,4 +1,4 @@
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, cast
 
 from drf_spectacular.utils import OpenApiParameter
 from pydantic import Field, RootModel, model_validator
@@ -14,6 +14,7 @@ from gateway.api.views import KeyedView
 from gateway.call import Asked
 from gateway.envelope import Envelope
 from gateway.recording import record_bad_request
+from reach.provenance import MAX_SOURCES, Sources
 
 Tokens = Annotated[int, Field(ge=0, lt=2**31)]
 IDEMPOTENCY_HEADER = OpenApiParameter("Idempotency-Key", str, "header", description="As `idempotency_key`.")
@@ -27,22 +28,36 @@ class Usage(Body):
     output_tokens: Tokens | None = None
 
 
+class EarlierCall(Body):
+    arguments: Any = Field(description="As the model wrote them. What a result only repeats of them does not count.")
+    data: Any = None
+
+
+class Provenance(Body):
+    user: Annotated[list[str], Field(max_length=MAX_SOURCES, description="What the user has said.")] = []
+    calls: Annotated[list[EarlierCall], Field(max_length=MAX_SOURCES, description="Oldest first.")] = []
+
+
 class CallOptions(Body):
     context: Context | None = None
     idempotency_key: Id | None = Field(None, description="Sending a write again under its key never repeats it.")
+    dedupe: bool = Field(False, description="With a key, also treat an equal call under another key as a repeat.")
     dry_run: bool = Field(False, description="Check everything and send nothing.")
     intent: str | None = Field(None, description="The user's words, for the audit and for reviewers.")
     model: Id | None = None
     usage: Usage | None = None
+    provenance: Provenance | None = Field(None, description="Shows reviewers where each argument came from.")
 
     def asked(self, request: Request, **call: Any) -> Asked:
         return Asked(
             idempotency_key=agreed(request, "Idempotency-Key", self.idempotency_key),
+            dedupe=self.dedupe,
             dry_run=self.dry_run,
             intent=self.intent or "",
             model=self.model or "",
             input_tokens=self.usage.input_tokens if self.usage else None,
             output_tokens=self.usage.output_tokens if self.usage else None,
+            provenance=cast(Sources, self.provenance.model_dump()) if self.provenance else None,
             **call,
         )
 

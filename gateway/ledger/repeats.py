@@ -37,7 +37,9 @@ def save_unless_repeated(call: Call, entry: Entry) -> None:
 @database.reads
 def _earlier(call: Call) -> Entry | None:
     if keys := entries.key_digests(call):
-        return Entry.objects.filter(key_digest__in=keys).first()
+        keyed = Entry.objects.filter(key_digest__in=keys).first()
+        if keyed or not call.asked.dedupe:
+            return keyed
     undecided = Q(status__in=[*Entry.OPEN, Entry.Status.UNKNOWN])
     since = timezone.now() - timedelta(seconds=call.definition.dedupe_seconds)
     recent = Q(status__in=[Entry.Status.OK, Entry.Status.REJECTED], ended_at__gt=since)
@@ -51,6 +53,6 @@ def _repeated(call: Call, earlier: Entry) -> Stopped:
             "conflict", "This idempotency key was used for another tool or other arguments. Nothing was sent."
         )
     call.id, call.attempts, call.replayed = earlier.id, earlier.attempts, True
-    if earlier.status == Entry.Status.OK and earlier.is_write and not call.asked.idempotency_key:
+    if earlier.status == Entry.Status.OK and earlier.is_write and earlier.key_digest not in entries.key_digests(call):
         return Stopped(earlier.result | Result(status="duplicate", error=_DUPLICATE))
     return Stopped(earlier.result)

@@ -13,6 +13,7 @@ from gateway.ledger import entries, repeats, routes
 from gateway.models import Entry
 from gateway.models.ledger import pack
 from gateway.pipeline import lookups
+from reach import provenance
 from registry import expressions, wording
 
 _WAITING = {
@@ -36,7 +37,7 @@ def hold(call: Call) -> Result:
     if impact := wording.fill(approval.impact, call.model_arguments, missing="…"):
         result["impact"] = impact
     expiry = timezone.now() + timedelta(seconds=approval.expires_seconds)
-    entry = entries.new_entry(call, Entry.Status.PENDING, expiry, preview=preview)
+    entry = entries.new_entry(call, Entry.Status.PENDING, expiry, preview=preview, provenance=_marks(call))
     entry.approver, entry.quorum = approval.by, approval.quorum
     entry.route_digest, entry.encrypted_result = routes.route_digest(call.tool), pack(result)
     _save(call, entry, result)
@@ -46,6 +47,11 @@ def hold(call: Call) -> Result:
 
 def review_url(call_id: str) -> str:
     return f"{settings.REACH_PUBLIC_URL}/review/{call_id}/"
+
+
+def _marks(call: Call) -> dict[str, provenance.Mark]:
+    sources = call.asked.provenance
+    return provenance.marks(call.model_arguments, sources, call.asked.intent) if sources else {}
 
 
 @database.writes

@@ -4,17 +4,39 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from reach.client import AsyncClient, Client
+    from reach.envelope import Envelope
+    from reach.errors import GatewayError, ModelError
+    from reach.runtime import AgentRuntime
     from reach.tools.functions import reach_tool
     from reach.tools.http import HTTPTool
     from reach.tools.registry import ToolRegistry
     from reach.tools.spec import CallContext, ToolSpec
 
-__all__ = ["CallContext", "HTTPTool", "ToolRegistry", "ToolSpec", "reach_tool"]
+__all__ = [
+    "AgentRuntime",
+    "AsyncClient",
+    "CallContext",
+    "Client",
+    "Envelope",
+    "GatewayError",
+    "HTTPTool",
+    "ModelError",
+    "ToolRegistry",
+    "ToolSpec",
+    "reach_tool",
+]
 
 # Loaded at first use: the server and its worker processes import this package for one part of it.
 _HOMES = {
+    "AgentRuntime": "runtime",
+    "AsyncClient": "client",
     "CallContext": "tools.spec",
+    "Client": "client",
+    "Envelope": "envelope",
+    "GatewayError": "errors",
     "HTTPTool": "tools.http",
+    "ModelError": "errors",
     "ToolRegistry": "tools.registry",
     "ToolSpec": "tools.spec",
     "reach_tool": "tools.functions",

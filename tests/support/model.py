@@ -59,10 +59,8 @@ def _turn(messages):
             results.append(_result(content or message["output"]))
         elif role == "user" and isinstance(content, list):
             results += [_result(block["content"]) for block in content]
-        elif role == "user" and content.startswith("<tool_response>"):
-            results += [_result(line) for line in content.splitlines() if line.startswith("{")]
-        elif role == "user":
-            sentence, taken, results = content, 0, []
+        elif role == "user" and not (words := content.split("\n\n")[-1]).startswith("[From the application]"):
+            sentence, taken, results = words, 0, []
     return sentence, taken, results
 
 

@@ -34,12 +34,13 @@ class HTTPTool(ToolSpec):
         headers: dict[str, str] | None = None,
         permission: dict[str, Any] | None = None,
         *,
+        service: str | None = None,
         enabled: bool = True,
         timeout: float = 10.0,
         read_only: bool | None = None,
         **definition: Any,
     ) -> None:
-        self.url, self.method = url, method.upper()
+        self.url, self.method, self.service = url, method.upper(), service
         self.headers, self.permission, self.definition = dict(headers or {}), dict(permission or {}), definition
         if self.method not in METHODS:
             raise ValueError(f"The method of {name} must be one of {', '.join(METHODS)}.")

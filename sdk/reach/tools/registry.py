@@ -1,8 +1,11 @@
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from reach.tools.functions import spec_of
 from reach.tools.spec import ToolSpec
+
+if TYPE_CHECKING:
+    from reach.client import Client
 
 
 class ToolRegistry:
@@ -28,6 +31,15 @@ class ToolRegistry:
             for spec in self
             if spec.enabled
         ]
+
+    def publish(self, gateway: "Client", *, internal: bool = False) -> dict[str, str]:
+        """Publishes the HTTP tools, with a client that holds a person's key. Gives each one's state, by name.
+
+        `internal` lets the services that this creates have private addresses.
+        """
+        from reach.tools.publishing import publish
+
+        return publish(self, gateway, internal)
 
     def __iter__(self) -> Iterator[ToolSpec]:
         return iter(self._tools.values())

@@ -1,0 +1,90 @@
+"""Runs a tool in this process, and answers in the gateway's envelope."""
+
+import asyncio
+import contextvars
+import inspect
+import logging
+import threading
+import time
+import uuid
+from collections.abc import Awaitable
+from concurrent.futures import Future, wait
+from dataclasses import replace
+from typing import Any, cast
+
+from pydantic_core import to_json
+
+from reach import model_output, strict_json
+from reach.arguments import BadArguments, Schema, fit
+from reach.envelope import Envelope
+from reach.tools.http import Failed
+from reach.tools.spec import CallContext, ToolSpec, keywords_for
+
+logger = logging.getLogger("reach")
+
+MAX_RESULT_CHARS = 8000
+
+
+def envelope(status: str, tool: str | None, **rest: Any) -> Envelope:
+    meta = {"request_id": "", "duration_ms": 0.0, "attempts": 0, "cached": False, "replayed": False}
+    retryable = status in ("unavailable", "timeout")
+    fields = {"status": status, "tool": tool, "call_id": "", "data": None, "retryable": retryable, "meta": meta}
+    return cast(Envelope, fields | rest)
+
+
+def run(spec: ToolSpec, given: Any, context: CallContext) -> Envelope:
+    began, noted = time.perf_counter(), dict[str, Any]()
+    try:
+        arguments = model_output.read_arguments(given, strict_json.MAX_DEPTH)
+        fitted = fit(Schema(spec.parameters), arguments, read_only=spec.read_only)
+        keywords = keywords_for(spec, fitted.arguments, replace(context, call_id=uuid.uuid4().hex))
+        repairs = [{"field": each.field, "change": each.change} for each in fitted.repairs]
+        noted = {"attempts": 1, "dropped": fitted.dropped, "repairs": repairs}
+        result = envelope("ok", spec.name, **_shown(_within_time(spec, keywords)))
+    except model_output.Unreadable as error:
+        result = envelope("parse_error", spec.name, error=str(error))
+    except BadArguments as error:
+        details = [{"field": each.field, "message": each.message} for each in error.problems]
+        result = envelope("validation_error", spec.name, error=str(error), details=details)
+    except Failed as error:
+        result = envelope(error.status, spec.name, error=str(error))
+    except Exception as error:
+        logger.warning("The tool %s failed", spec.name, exc_info=True)
+        result = envelope("error", spec.name, error=f"{type(error).__name__}: {error}"[:1000])
+    noted["duration_ms"] = round((time.perf_counter() - began) * 1000, 2)
+    result["meta"].update(cast(Any, {name: value for name, value in noted.items() if value}))
+    return result
+
+
+def _within_time(spec: ToolSpec, keywords: dict[str, Any]) -> Any:
+    """A thread cannot be stopped, so one that overruns is left behind, and must not keep the program from ending."""
+    outcome: Future[Any] = Future()
+
+    def work() -> None:
+        try:
+            value = spec.handler(**keywords)
+            outcome.set_result(asyncio.run(_awaited(value)) if inspect.isawaitable(value) else value)
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=contextvars.copy_context().run, args=[work], name=spec.name, daemon=True).start()
+    if wait([outcome], spec.timeout).done:
+        return outcome.result()
+    if spec.read_only:
+        raise Failed("timeout", f"The tool did not answer within {spec.timeout:g} seconds.")
+    raise Failed("unknown", "The tool ran out of time, and may still take effect. Tell the user; do not call it again.")
+
+
+async def _awaited(value: Awaitable[Any]) -> Any:
+    return await value
+
+
+def _shown(value: Any) -> dict[str, Any]:
+    try:
+        text = to_json(value, inf_nan_mode="null", bytes_mode="base64", fallback=str).decode()
+        if len(text) <= MAX_RESULT_CHARS:
+            return {"data": strict_json.loads(text)}
+    except ValueError as error:
+        # The function has run, so the model must not be told that it failed.
+        return {"message": f"The tool succeeded, but its result cannot be shown: {error}"[:300]}
+    return {"data": f"{text[:MAX_RESULT_CHARS]}…", "truncated": True}

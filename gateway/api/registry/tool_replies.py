@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 from rest_framework.response import Response
 
 from gateway.api.registry import base
+from registry import second_person
 from registry.definitions import ToolDefinition, checks
 from registry.models import Revision, Tool
 
@@ -51,7 +52,7 @@ class RevisionPage(BaseModel):
 
 def shown(tool: Tool) -> dict[str, Any]:
     meta = {
-        "state": "draft" if tool.draft else "published",
+        "state": "waiting" if tool.is_waiting else "draft" if tool.draft else "published",
         "revision": tool.latest.number,
         "published_revision": tool.published.number if tool.published else None,
     }
@@ -60,6 +61,8 @@ def shown(tool: Tool) -> dict[str, Any]:
 
 def reply(tool: Tool) -> Response:
     body = shown(tool)
+    if tool.is_waiting:
+        body["meta"]["waiting_because"] = second_person.reasons(tool.latest)
     if warnings := checks.warnings(tool.latest.definition):
         body["meta"]["warnings"] = base.listed(warnings)
     return Response(body, headers={"ETag": etag(tool)})

@@ -4,6 +4,7 @@ import copy
 import gc
 import os
 import socket
+import time
 from contextlib import AbstractContextManager, nullcontext
 from importlib import import_module
 from typing import Any
@@ -21,6 +22,7 @@ from reach_site import probes, worker
 
 CONNECTIONS = 2048
 DRAIN_SECONDS = 60
+RESPAWN_SECONDS = 0.2
 
 
 def claim_address(host: str, port: int) -> str:
@@ -69,8 +71,17 @@ def _metrics_folder(host: str, port: int) -> AbstractContextManager[None]:
     return metrics.shared_through(settings.REACH_HOME / "run" / "metrics" / f"{socket.gethostname()}-{host}-{port}")
 
 
+class _Persistent(Granian):  # type: ignore[misc, valid-type]
+    """Granian exits if a process dies twice in five seconds, taking it for one that cannot load. Ours has loaded."""
+
+    def _respawn_workers(self, *args: Any, **kwargs: Any) -> None:
+        time.sleep(RESPAWN_SECONDS)
+        super()._respawn_workers(*args, **kwargs)
+        self.respawned_wrks.clear()
+
+
 def _serve_web(host: str, port: int, workers: int) -> None:
-    Granian(
+    _Persistent(
         "reach_site.wsgi:application",
         address=host,
         port=port,

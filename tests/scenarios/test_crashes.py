@@ -1,8 +1,10 @@
 """Real servers are killed at the worst moments, and the upstream counts what it was sent."""
 
+import os
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from django.db import transaction
@@ -107,3 +109,20 @@ def test_the_worker_runs_approved_calls_once_and_sigterm_finishes_what_is_in_fli
 
     assert [direct.result()["status"], current(world, early)["status"], current(world, slow)["status"]] == ["ok"] * 3
     assert paths(world) == ["/direct", "/early", "/slow"]
+
+
+def test_web_and_worker_processes_are_started_again_however_often_they_die(world):
+    publish_refund(world, confirmation_required=True)
+
+    with Install() as server:
+        children = Path(f"/proc/{server.start().process.pid}/task")
+        if not children.exists():
+            pytest.skip("This needs Linux's /proc")
+        for _ in range(3):
+            for pid in " ".join(each.read_text() for each in children.glob("*/children")).split():
+                os.kill(int(pid), signal.SIGKILL)
+            until(server.is_ready)
+        held = send(server, world, "refund")
+        approve(world, held)
+
+        until(lambda: current(world, held)["status"] == "ok", 60)

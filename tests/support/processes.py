@@ -67,7 +67,7 @@ class Install:
         command = self._command([*(words or ["serve"]), "--port", self.port])
         output = {"stdin": subprocess.DEVNULL, "stdout": self._log, "stderr": self._log}
         self.process = subprocess.Popen(command, env=self.environment, start_new_session=True, **output)
-        until(self._ready, 90)
+        until(self.is_ready, 90)
         return self
 
     def kill(self):
@@ -95,7 +95,7 @@ class Install:
     def _command(self, words):
         return [sys.executable, str(ROOT / "manage.py"), *map(str, words)]
 
-    def _ready(self):
+    def is_ready(self):
         assert self.process.poll() is None, self.log
         with contextlib.suppress(httpx.TransportError):
             return httpx.get(f"{self.url}/healthz", trust_env=False).status_code == 200

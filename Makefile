@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 TRANSLATIONS := $(wildcard */locale/*/LC_MESSAGES/*.po)
 
-.PHONY: bench demo test install lint messages pins
+.PHONY: bench drill demo test install lint messages pins
 
 demo: .venv/product
 	$(BIN)/reach demo $(if $(PORT),--port $(PORT))
@@ -12,10 +12,14 @@ test: install
 
 install: .venv/product .venv/extras
 
-# Needs Linux. Options go in ARGS, such as ARGS="--rounds 1 --seconds 1".
-bench: .venv/product benchmarks/.venv/ready
+# These two need Linux, and PostgreSQL and Redis unless given ARGS=--embedded.
+bench: install benchmarks/.venv/ready
 	$(BIN)/python -m benchmarks.calls $(ARGS)
 	$(BIN)/python -m benchmarks.large_replies
+	$(BIN)/python -m benchmarks.scale
+
+drill: install
+	$(BIN)/python -m benchmarks.drill $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

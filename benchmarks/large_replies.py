@@ -24,7 +24,7 @@ def main() -> None:
         servers.gateway(upstream) as gateway,
         httpx.Client(base_url=gateway.url, timeout=120, trust_env=False) as client,
     ):
-        client.headers["Authorization"] = f"Bearer {gateway.key}"
+        client.headers.update(gateway.headers)
         _call(client, MEGABYTES[0])
         for megabytes in MEGABYTES:
             # The upstream builds its reply at the first request.

@@ -5,6 +5,7 @@ import contextlib
 import itertools
 import json
 import re
+import statistics
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -38,6 +39,9 @@ class Workload:
         if measured:
             self.rates.append(len(latencies) / (time.perf_counter() - began))
             self.latencies += latencies
+
+    def percentile_ms(self, place: int) -> float:
+        return statistics.quantiles(self.latencies, n=100, method="inclusive")[place - 1] * 1000
 
     async def _load(self, end: float, connections: int) -> list[float]:
         async with asyncio.timeout(end - time.perf_counter() + REPLY_SECONDS):

@@ -23,6 +23,10 @@ tools:
     rate_limit: {max_calls_per_minute: 1000000, per_user: 1000000}
     max_concurrency: 20
 
+  - <<: *read
+    name: slow_stock
+    endpoint: {service: shop, method: GET, url: "/slow/stock/{sku}"}
+
   - name: reserve_stock
     description: Reserve stock.
     parameters: *sku_and_quantity

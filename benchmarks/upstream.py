@@ -48,7 +48,9 @@ class Service:
         with contextlib.closing(writer), contextlib.suppress(asyncio.IncompleteReadError, ConnectionError):
             while True:
                 head, body = await read_message(reader)
-                reply = self._answer(head.split(b" ", 2)[1].decode(), body)
+                if (target := head.split(b" ", 2)[1].decode()).startswith("/slow/"):
+                    await asyncio.sleep(1)
+                reply = self._answer(target.removeprefix("/slow"), body)
                 start = b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n" % len(reply)
                 writer.write(start + reply)
                 await writer.drain()
@@ -67,7 +69,7 @@ class Service:
 
 
 async def _serve(port: int) -> None:
-    async with await asyncio.start_server(Service().talk, "127.0.0.1", port) as server:
+    async with await asyncio.start_server(Service().talk, "127.0.0.1", port, backlog=2048) as server:
         await server.serve_forever()
 
 

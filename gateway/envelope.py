@@ -2,6 +2,7 @@
 
 from typing import Any, NotRequired, cast
 
+from reach.arguments import BadArguments
 from reach.envelope import Detail, Envelope, Meta, Particulars, Status
 
 __all__ = ["Detail", "Envelope", "Meta", "Particulars", "Refused", "Result", "Status", "Stopped"]
@@ -29,3 +30,8 @@ class Refused(Stopped):
         retryable = status in ("rate_limited", "unavailable")
         super().__init__(Result(status=status, error=error, retryable=retryable))
         self.result.update(cast(Result, particulars))
+
+    @classmethod
+    def for_arguments(cls, error: BadArguments) -> "Refused":
+        details = [{"field": problem.field, "message": problem.message} for problem in error.problems]
+        return cls("validation_error", str(error), details=details)

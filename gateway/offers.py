@@ -4,11 +4,26 @@ from collections.abc import Iterable
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from gateway import builtin_tools, policy
+from gateway.caller import Caller
 from reach import formats
 from reach.formats import Format, Offer
 from registry.catalog import LiveTool
 
 _entries: WeakKeyDictionary[LiveTool, dict[Format, dict[str, Any]]] = WeakKeyDictionary()
+
+
+def shown_to(caller: Caller) -> list[LiveTool | Offer]:
+    """An agent that searches may call all of its tools too; they are only kept out of its model's context."""
+    if caller.agent.definition.discovery == "search":
+        return with_standing_tools(caller, [])
+    return [*policy.visible_tools(caller), *builtin_tools.offered(caller)]
+
+
+def with_standing_tools(caller: Caller, found: list[LiveTool]) -> list[LiveTool | Offer]:
+    pinned = filter(None, map(caller.agent.find, caller.agent.definition.pinned))
+    allowed = [tool for tool in pinned if not policy.refusal(caller, tool.definition)]
+    return [*dict.fromkeys([*found, *allowed]), *builtin_tools.offered(caller)]
 
 
 def listed(tools: Iterable[LiveTool | Offer], form: Format | None = None) -> list[dict[str, Any]]:

@@ -14,7 +14,7 @@ RESULT_CHARS = 1000
 TEXT_CHARS = 4000
 
 
-def record(call: Call, result: Result, **columns: Any) -> None:
+def record(call: Call, result: Result, /, **columns: Any) -> None:
     """Returns once the row is committed, or is part of the caller's transaction."""
     journal.append(ToolCallLog, call_columns(call) | result_columns(result, hidden_values(call)) | columns)
 

@@ -5,7 +5,7 @@ from pydantic import BaseModel, Field
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from gateway import offers, policy
+from gateway import offers
 from gateway.api.description import CONTEXT_HEADERS, described
 from gateway.api.errors import bad_request
 from gateway.api.views import KeyedView
@@ -34,8 +34,9 @@ class ToolsView(KeyedView):
         parameters=[*CONTEXT_HEADERS, OpenApiParameter("format", enum=FORMATS)],
     )
     def get(self, request: Request) -> Response:
+        """For an agent whose `discovery` is `search`, only the pinned ones."""
         given = request.query_params.get("format")
         form = next((each for each in FORMATS if each == given), None)
         if given and not form:
             raise bad_request(f"There is no such format. Use one of: {', '.join(FORMATS)}.", "unknown_format")
-        return Response({"tools": offers.listed(policy.visible_tools(self.caller()), form)})
+        return Response({"tools": offers.listed(offers.shown_to(self.caller()), form)})

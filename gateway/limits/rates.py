@@ -29,12 +29,17 @@ def take(call: Call) -> None:
     user = (tool, caller.user_id or (caller.agent.id,))
     session = (tool, caller.agent.id, caller.session_id)
     own: list[Limit] = [
-        ("agent", caller.agent.id, caller.agent.definition.rate_limit.max_calls_per_minute),
+        _agents(call),
         ("tool", tool, limit.max_calls_per_minute),
         ("user", user, limit.per_user),
         ("session", session, limit.per_session),
     ]
     _take([*_shared(call), *own])
+
+
+def take_for_agent(call: Call) -> None:
+    """For a built-in tool, which has no limits of its own and reaches no service."""
+    _take([_agents(call)])
 
 
 def take_shared(call: Call) -> None:
@@ -57,6 +62,10 @@ def limits_down() -> Refused:
     return Refused(
         "unavailable", "The limits of this tool cannot be checked just now, so nothing was sent.", retry_after=5
     )
+
+
+def _agents(call: Call) -> Limit:
+    return "agent", call.caller.agent.id, call.caller.agent.definition.rate_limit.max_calls_per_minute
 
 
 def _shared(call: Call) -> list[Limit]:

@@ -3,6 +3,7 @@ from gateway.models.ledger import Decision, Entry
 from gateway.models.limits import Bucket, CachedValue, Slot
 from gateway.models.notices import Notice
 from gateway.models.results import StoredFile, StoredResult
+from gateway.models.vectors import ToolVector
 
 __all__ = [
     "Bucket",
@@ -14,4 +15,5 @@ __all__ = [
     "Slot",
     "StoredFile",
     "StoredResult",
+    "ToolVector",
 ]

@@ -3,7 +3,7 @@
 import logging
 
 from audit import database
-from gateway import policy
+from gateway import builtin_tools, policy
 from gateway.call import Asked, Call
 from gateway.caller import Caller
 from gateway.envelope import Envelope, Result, Stopped
@@ -40,6 +40,8 @@ def run(call: Call) -> Envelope:
 
 def _stages(call: Call) -> Result:
     intake.parse(call)
+    if own := builtin_tools.answer(call):
+        return own
     intake.find_tool(call)
     policy.check_caller(call)
     intake.fit_arguments(call)

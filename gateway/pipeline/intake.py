@@ -5,7 +5,7 @@ import heapq
 
 from django.conf import settings
 
-from gateway import policy
+from gateway import builtin_tools, policy
 from gateway.call import Call
 from gateway.compiled import compiled
 from gateway.envelope import Refused
@@ -18,15 +18,20 @@ MAX_NAME_CHARS = 200
 
 
 def parse(call: Call) -> None:
-    asked, depth = call.asked, settings.REACH_MAX_JSON_DEPTH
     try:
-        if asked.model_output is None:
-            call.name = (asked.name or "")[:MAX_NAME_CHARS]
-            call.arguments = model_output.read_arguments(asked.arguments, depth)
-            return
-        first, *others = model_output.read_calls(asked.model_output, depth)
+        _read(call)
+        builtin_tools.unwrap(call)
     except model_output.Unreadable as error:
         raise Refused("parse_error", str(error)) from None
+
+
+def _read(call: Call) -> None:
+    asked, depth = call.asked, settings.REACH_MAX_JSON_DEPTH
+    if asked.model_output is None:
+        call.name = (asked.name or "")[:MAX_NAME_CHARS]
+        call.arguments = model_output.read_arguments(asked.arguments, depth)
+        return
+    first, *others = model_output.read_calls(asked.model_output, depth)
     if others:
         raise Refused(
             "parse_error", f"The output holds {len(others) + 1} calls, and none was run. Make one call at a time."
@@ -45,7 +50,7 @@ def find_tool(call: Call) -> None:
     try:
         call.arguments = with_real_names(call.definition.model_schema, call.arguments)
     except BadArguments as error:
-        raise _invalid(error) from None
+        raise Refused.for_arguments(error) from None
 
 
 def fit_arguments(call: Call) -> None:
@@ -67,12 +72,7 @@ def fit_arguments(call: Call) -> None:
             raise Refused(
                 "forbidden", "The details of the end user that the application gave cannot be sent."
             ) from None
-        raise _invalid(error) from None
-
-
-def _invalid(error: BadArguments) -> Refused:
-    details = [{"field": problem.field, "message": problem.message} for problem in error.problems]
-    return Refused("validation_error", str(error), details=details)
+        raise Refused.for_arguments(error) from None
 
 
 def _nearest(name: str, names: list[str]) -> list[str]:

@@ -40,7 +40,16 @@ class AgentForm(GrantsForm):
     user_roles = fields.Names(
         _("End users' roles"), _("The roles that it may claim for an end user. Type one and press Enter."), free=True
     )
+    discovery = fields.Choice(
+        _("Tool list"),
+        _("With more than a few dozen tools, a model chooses better from the results of a search."),
+        [("all", _("All of its tools")), ("search", _("Pinned tools only; it searches for the others"))],
+    )
     pinned = fields.Names(_("Pinned tools"), _("Added to the results of every search."))
+    builtin_tools = fields.Switch(
+        _("Built-in tools"),
+        _("Lets the model read a long result, wait for an approval, and search for tools. Always on over MCP."),
+    )
     rate_limit_max_calls_per_minute = fields.Number(_("Calls a minute"), example=_("No limit"))
     callback_url = fields.Text(_("Callback address"), example="https://app.example.com/reach-events")
     callback_secret = fields.Secret(
@@ -59,7 +68,9 @@ class AgentForm(GrantsForm):
         Section(_("Access"), _("It sees and calls only what is granted here."), ("tools", "services", "roles")),
         Section(_("End users"), _("For tools whose rules depend on who is asking."), ("user_roles",)),
         Section(
-            _("Use"), _("How it finds tools, and how often it may call."), ("pinned", "rate_limit_max_calls_per_minute")
+            _("Use"),
+            _("How it finds tools, and how often it may call."),
+            ("discovery", "pinned", "builtin_tools", "rate_limit_max_calls_per_minute"),
         ),
         Section(
             _("Callback"),
@@ -69,7 +80,7 @@ class AgentForm(GrantsForm):
     )
 
     def blank(self) -> Document:
-        return {"level": "read"}
+        return {"discovery": "all", "builtin_tools": False, "level": "read"}
 
     def describe(self, subject: Agent) -> Document:
         return self.blank() | agents.agent_document(subject)

@@ -1,3 +1,5 @@
+from typing import Literal
+
 from pydantic import Field
 
 from registry.definitions.base import Label, Level, Name, Part, Text
@@ -24,6 +26,8 @@ class AgentDefinition(Grants):
     level: Level = "read"
     roles: list[Label] = []
     user_roles: list[Label] = []
+    discovery: Literal["all", "search"] = "all"
     pinned: list[Name] = []
+    builtin_tools: bool = False
     rate_limit: RateLimit = RateLimit()
     callback: Callback | None = None

@@ -28,6 +28,10 @@ def test_real_replies_fit_their_description(world, description):
         ("post", "/reach/execute", b" " * 2_000_000, None),
         ("post", EVENTS, {"events": [{"kind": "user", "content": "Hi"}]}, None),
         *[("get", "/reach/tools", None, key) for key in (None, "wrong", world.agent_key("bot", confirm=True))],
+        ("post", "/reach/batch", {"calls": calls, "format": "gemini"}, None),
+        *[("post", "/reach/search", {"query": "stock", "format": form}, None) for form in (None, "openai")],
+        *[("post", "/reach/route", {"query": query}, None) for query in ("stock", "")],
+        *[("post", "/mcp", {"jsonrpc": "2.0", "id": 1, "method": name}, None) for name in ("tools/list", "other", 5)],
         ("get", "/healthz", None, None),
     ]
     statuses = set()
@@ -44,7 +48,7 @@ def test_real_replies_fit_their_description(world, description):
     assert statuses == {200, 400, 401, 403, 413}
 
 
-@pytest.mark.parametrize("path", ["/reach/execute", EVENTS])
+@pytest.mark.parametrize("path", ["/reach/execute", "/reach/batch", "/reach/search", "/reach/route", "/mcp", EVENTS])
 def test_the_examples_fit_their_description_and_are_accepted(world, description, path):
     content = description["paths"][path]["post"]["requestBody"]["content"]
 

@@ -10,3 +10,4 @@ class GatewayConfig(AppConfig):
 
     def ready(self) -> None:
         import_module("gateway.notices.queueing")  # connects its receivers
+        import_module("gateway.runners.introspection").offer_readers()

@@ -50,7 +50,9 @@ def involved(tool: Tool) -> set[str]:
 
 def route(revision: Revision) -> str:
     """The method and whole path, without what two spellings of one address may differ in."""
-    endpoint = revision.definition.endpoint
+    endpoint, procedure = revision.definition.endpoint, revision.definition.grpc
+    if procedure:
+        return f"GRPC /{procedure.method}"
     if not endpoint or not revision.service:
         return ""
     path = addresses.full_path(revision.service.definition.base_url, endpoint.url).partition("?")[0]

@@ -39,7 +39,9 @@ def _route(tool: LiveTool) -> str:
     ]
     if service := tool.service:
         route.append(
-            service.definition.model_dump(mode="json", exclude_defaults=True, include={"base_url", "internal", "auth"})
+            service.definition.model_dump(
+                mode="json", exclude_defaults=True, include={"base_url", "internal", "auth", "descriptor_set"}
+            )
         )
         with suppress(Undecryptable):
             route.append(service.secret)

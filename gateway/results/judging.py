@@ -43,7 +43,10 @@ def unknown(failure: Result) -> Result:
 def judge_answer(call: Call, answer: Answered) -> Result:
     call.answer, call.reply = answer, masked(answer.data, call.definition.response.mask)
     if answer.verdict is Verdict.OK:
-        return _success(call, answer)
+        result = _success(call, answer)
+        if answer.incomplete and result["status"] == "ok":
+            result |= Result(status="ok", truncated=True, summary={"incomplete": answer.incomplete})
+        return result
     result = _failure(call, answer.reason, [answer.code])
     if answer.verdict is Verdict.THROTTLED:
         result |= Result(status="rate_limited", retryable=True, retry_after=math.ceil(answer.retry_after or 1))

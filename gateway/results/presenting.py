@@ -32,7 +32,7 @@ def present(call: Call, result: Result) -> Result:
     shown = result | trimmed(data, text, definition.response)
     if shown.get("truncated") and (result_id := stored.keep(call, text)):
         shown["result_id"] = result_id
-    if own := _owner_summary(definition.response, data):
+    if own := _owner_summary(definition.response, data) | result.get("summary", {}):
         shown["summary"] = shown.get("summary", {}) | own
     if mismatches := _mismatches(call, data, len(text)):
         shown["returns_mismatch"] = mismatches

@@ -48,6 +48,8 @@ class Answered:
     data: Any = None
     reason: str = ""
     retry_after: float | None = None
+    # Set when `data` is only the start of the answer: a sentence that says so.
+    incomplete: str = ""
 
 
 Outcome = NotSent | MaybeSent | Answered
@@ -68,3 +70,37 @@ class Runner(Protocol):
 
     def is_healthy(self, deadline: Deadline) -> bool:
         """Asked before a retry. True where there is no way to ask."""
+
+
+@dataclass(frozen=True)
+class Unrunnable:
+    """Stands in for a runner that this process cannot have."""
+
+    reason: str
+
+    def prepare(self, arguments: dict[str, Any]) -> Prepared:
+        return self
+
+    def is_healthy(self, deadline: Deadline) -> bool:
+        return False
+
+    def send(self, attempt: Attempt) -> Outcome:
+        return NotSent(self.reason, permanent=True)
+
+    def describe(self) -> str:
+        return self.reason
+
+
+class Ended(Exception):
+    """Carries an attempt's outcome up from the depths of a runner."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        super().__init__(outcome.reason)
+        self.outcome = outcome
+
+
+def tracing_headers(attempt: Attempt) -> dict[str, str]:
+    headers = {"X-Request-Id": attempt.caller.request_id}
+    if attempt.caller.traceparent:
+        headers["traceparent"] = attempt.caller.traceparent
+    return headers | {"Idempotency-Key": attempt.call_id} if attempt.is_write else headers

@@ -3,7 +3,7 @@
 import json
 import unicodedata
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from django.db import transaction
 from django.db.models import Max
@@ -11,7 +11,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from audit.models import ChangeLog
-from registry.actions import agents, services, tools
+from registry.actions import agents, services, targets, tools
 from registry.actions.base import Actor, changing
 from registry.actions.tenants import ensure_tenant
 from registry.definitions import checks
@@ -26,9 +26,25 @@ class Report:
     warnings: list[Fault] = field(default_factory=list)
 
 
-@changing()
 def apply(document: Document, *, dry_run: bool = False) -> Report:
     """Raises Invalid with every fault found."""
+    return _apply(_completed(document), dry_run)
+
+
+def _completed(document: Document) -> Document:
+    """May ask servers, so it comes before the transaction."""
+    actor = Actor.command_line(Tenant.objects.filter(name=document.tenant).first() or Tenant(pk=0))
+    faults: list[Fault] = []
+    completed = []
+    for tool in document.tools:
+        with collecting(faults, subject("tools", tool.name)):
+            completed.append(targets.completed(actor, tool, document.services))
+    refuse_any(faults)
+    return replace(document, tools=completed)
+
+
+@changing()
+def _apply(document: Document, dry_run: bool) -> Report:
     mark = ChangeLog.objects.aggregate(last=Max("pk"))["last"] or 0
     actor = Actor.command_line(_tenant(document.tenant))
     _save(actor, document)

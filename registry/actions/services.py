@@ -1,3 +1,4 @@
+import hashlib
 from typing import Any
 
 from django.db.models import Q
@@ -7,7 +8,8 @@ from audit.models import ChangeLog
 from registry import encryption, grants
 from registry.actions.base import Actor, by_names, changing, record
 from registry.definitions import ServiceDefinition
-from registry.errors import invalid
+from registry.definitions.service_checks import service_faults
+from registry.errors import invalid, refuse_any
 from registry.models import Account, Service, Team, Tool
 
 
@@ -19,6 +21,9 @@ def save_service(actor: Actor, definition: ServiceDefinition) -> Service:
     earlier = service.definition if service else None
     if _reaches_further_inside(earlier, definition):
         actor.must_be_superuser(_("Only a superuser may make a service internal, or move an internal one."))
+    refuse_any(service_faults(definition))
+    if service and earlier and earlier.target_key != definition.target_key and (names := _tools_of(service)):
+        raise invalid("base_url", _("These tools need the service to stay of its kind: %s") % names)
     before = _state(service) if service else None
     service = service or Service(tenant=actor.tenant, name=definition.name)
     service.settings = {key: value for key, value in definition.dump().items() if key != "name"}
@@ -43,9 +48,8 @@ def needs_new_secret(earlier: ServiceDefinition | None, definition: ServiceDefin
 @changing()
 def delete_service(actor: Actor, service: Service) -> None:
     actor.must_operate(service)
-    users = Tool.objects.filter(Q(published__service=service) | Q(draft__service=service))
-    if names := list(users.values_list("name", flat=True)[:10]):
-        raise invalid("", _("These tools still use the service: %s") % ", ".join(names))
+    if names := _tools_of(service):
+        raise invalid("", _("These tools still use the service: %s") % names)
     record(actor, ChangeLog.Kind.SERVICE, service.name, _state(service), None)
     service.delete()
 
@@ -68,9 +72,17 @@ def owners_of(service: Service) -> dict[str, Any]:
     }
 
 
+def _tools_of(service: Service) -> str:
+    users = Tool.objects.filter(Q(published__service=service) | Q(draft__service=service))
+    return ", ".join(users.values_list("name", flat=True)[:10])
+
+
 def _reaches_further_inside(earlier: ServiceDefinition | None, definition: ServiceDefinition) -> bool:
     return definition.internal and (not earlier or not earlier.internal or needs_new_secret(earlier, definition))
 
 
 def _state(service: Service) -> dict[str, Any]:
-    return {"name": service.name, **service.settings, "secret": "set" if service.encrypted_secret else "none"}
+    state = {"name": service.name, **service.settings, "secret": "set" if service.encrypted_secret else "none"}
+    if descriptors := state.get("descriptor_set"):
+        state["descriptor_set"] = f"sha256:{hashlib.sha256(descriptors.encode()).hexdigest()}"
+    return state

@@ -8,7 +8,8 @@ from django.utils.translation import gettext as _
 from audit.models import ChangeLog
 from reach import strict_json
 from registry import access, grants, second_person
-from registry.actions.base import Actor, by_names, changing, record
+from registry.actions import targets
+from registry.actions.base import Actor, changing, record
 from registry.actions.groups import ensure_group
 from registry.actions.services import save_service
 from registry.definitions import ServiceDefinition, ToolDefinition, addresses
@@ -31,7 +32,8 @@ def save_tool(actor: Actor, definition: ToolDefinition, *, publish: bool = True,
         must_edit(actor, tool)
     elif actor.person and not (actor.operates or actor.person.is_owner):
         raise NotAllowed(_("Only owners and operators may add tools."))
-    definition, service = with_service(actor, definition, tool)
+    targets.must_choose_code(actor, tool, definition, publish=publish)
+    definition, service = with_service(actor, targets.completed(actor, definition), tool)
     tool = tool or _create(actor, definition)
     revision = _revision(actor, tool, definition, service)
     if not publish:
@@ -125,14 +127,13 @@ def _create(actor: Actor, definition: ToolDefinition) -> Tool:
 
 def with_service(actor: Actor, definition: ToolDefinition, tool: Tool | None) -> tuple[ToolDefinition, Service | None]:
     if not (endpoint := definition.endpoint):
-        return definition, None
-    usable = access.usable_services(actor.person) if actor.person else Service.objects.filter(tenant=actor.tenant)
+        return definition, targets.checked_service(actor, definition, tool)
     if kept := tool and _service_if_unmoved(tool, endpoint):
         service = kept
     elif endpoint.service:
-        (service,) = by_names(usable, [endpoint.service], "endpoint.service")
+        service = targets.named_service(actor, definition)
     else:
-        service = _service_of_origin(actor, usable, endpoint.url)
+        service = _service_of_origin(actor, targets.usable_services(actor), endpoint.url)
     placed = on_service(endpoint, definition.argument_names, service.definition)
     return definition.model_copy(update={"endpoint": placed}), service
 

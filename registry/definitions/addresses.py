@@ -27,6 +27,37 @@ def checked_http_url(url: str) -> str:
     return url
 
 
+def host_and_port(text: str) -> tuple[str, int | None] | None:
+    """Of the text that follows an address's //, if it starts with a valid host."""
+    try:
+        parts = urlsplit(f"//{text}")
+        host, port = (parts.hostname or "").encode("idna").decode(), parts.port
+    except ValueError:
+        return None
+    valid = re.fullmatch(r"[\w.:-]+", host) and port != 0 and "@" not in parts.netloc and text.isprintable()
+    return (host, port) if valid else None
+
+
+def authority(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def is_grpc(url: str) -> bool:
+    return url.lower().startswith(("grpc://", "grpcs://"))
+
+
+def grpc_place(url: str) -> tuple[str, int, bool]:
+    """The host, the port, and whether it speaks TLS. Raises ValueError."""
+    scheme, _slashes, rest = url.lower().removesuffix("/").partition("://")
+    host, port = host_and_port(rest) or ("", None)
+    port = port or (443 if scheme == "grpcs" else None)
+    if not host or not port or set(rest) & set("/?#"):
+        raise ValueError(
+            _("Give only a host and a port, such as grpc://orders.example.com:50051, or grpcs:// for TLS.")
+        )
+    return host, port, scheme == "grpcs"
+
+
 def origin_of(url: str) -> str:
     parsed = httpx.URL(url)
     return f"{parsed.scheme}://{parsed.netloc.decode()}"

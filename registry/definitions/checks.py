@@ -11,6 +11,7 @@ from reach.arguments.schema import subschemas
 from registry import expressions, wording
 from registry.definitions.endpoint_checks import binding_faults
 from registry.definitions.schema_checks import parameter_warnings, schema_faults
+from registry.definitions.target_checks import query_warnings
 from registry.definitions.tools import ToolDefinition
 from registry.errors import Fault, refuse_any, with_nearest
 from registry.expressions import CALL_VARIABLES
@@ -28,11 +29,12 @@ def checked_tool(given: Any, *, strict: bool = False) -> ToolDefinition:
 
 
 def warnings(tool: ToolDefinition) -> list[Fault]:
-    return list(parameter_warnings(tool.model_schema))
+    unused = query_warnings(tool.sql, tool.argument_names) if tool.sql else ()
+    return [*parameter_warnings(tool.model_schema), *unused]
 
 
 def _expression_faults(tool: ToolDefinition) -> Iterator[Fault]:
-    names = None if tool.model_schema.speaks_of_others else tool.argument_names
+    names = None if tool.model_schema.speaks_of_others or tool.awaits_parameters else tool.argument_names
     for key, source, variables in _expressions(tool):
         yield from (Fault(key, message) for message in expressions.mistakes(source, variables, names))
     for key in ("select", "summary"):
@@ -64,7 +66,7 @@ def _expressions(tool: ToolDefinition) -> Iterator[tuple[str, str, tuple[str, ..
 
 def _name_faults(tool: ToolDefinition) -> Iterator[Fault]:
     """A misspelt name would switch a guard off without a word."""
-    if tool.model_schema.speaks_of_others:
+    if tool.model_schema.speaks_of_others or tool.awaits_parameters:
         return
     named = [(f"checks.{index}.argument", check.argument) for index, check in enumerate(tool.checks)]
     named += [("approval.impact", name) for name in wording.placeholders(tool.approval.impact)]

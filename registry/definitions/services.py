@@ -1,13 +1,17 @@
+import re
+from collections.abc import Iterator
 from typing import Annotated, Any, Literal, Self
 
 from django.utils.translation import gettext as _
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
-from registry.definitions import addresses, headers
+from registry.definitions import addresses, databases, headers
 from registry.definitions.base import KeyFaults, Label, Part, Positive, Seconds, Text
 from registry.errors import Fault
 
 HttpUrl = Annotated[str, AfterValidator(lambda url: addresses.checked_http_url(url.strip()))]
+
+MAX_DESCRIPTOR_BYTES = 2 * 1024 * 1024
 
 AUTH_KEYS = {
     "bearer": (),
@@ -16,6 +20,14 @@ AUTH_KEYS = {
     "query": ("name",),
     "oauth2_client": ("token_url", "client_id", "scope"),
 }
+
+
+# The keys that only some kinds of service have.
+KINDS_OF_KEYS = {"path_prefixes": ("endpoint", "grpc"), "health_path": ("endpoint",), "descriptor_set": ("grpc",)}
+
+
+def target_key_of(base_url: str) -> str:
+    return "sql" if databases.dialect_of(base_url) else "grpc" if addresses.is_grpc(base_url) else "endpoint"
 
 
 def _checked_path(path: str) -> str:
@@ -72,13 +84,15 @@ class Breaker(Part):
 
 class ServiceDefinition(Part):
     name: Label
-    base_url: HttpUrl
+    base_url: str
     internal: bool = False
     auth: Auth | None = None
     path_prefixes: list[Path] = []
     health_path: Path | None = None
     rate_limit: RateLimit = RateLimit()
     breaker: Breaker = Breaker()
+    # A gRPC server's FileDescriptorSet in base64. Without one, the server is asked by reflection.
+    descriptor_set: str = Field("", repr=False)
     # False lets one person publish any change to its tools.
     second_person: bool = True
 
@@ -88,17 +102,66 @@ class ServiceDefinition(Part):
         for key, holder in (("base_url_env", given), ("secret_env", auth if isinstance(auth, dict) else {})):
             if key in holder:
                 raise KeyFaults(Fault(key, _("Only the command line reads the environment. Give the value itself.")))
-        return given
+        return databases.with_login_as_auth(given)
 
     @field_validator("base_url")
     @classmethod
-    def _no_query(cls, url: str) -> str:
-        if "?" in url or "#" in url or addresses.has_dot_segment(url):
+    def _valid_address(cls, url: str) -> str:
+        url = url.strip()
+        if databases.dialect_of(url):
+            databases.parse(url)
+        elif addresses.is_grpc(url):
+            addresses.grpc_place(url)
+        elif "://" in url and not url.lower().startswith("http"):
+            schemes = "http, https, grpc, grpcs, postgresql, mysql, sqlite"
+            raise ValueError(_("Give an address that starts with one of these, and then ://: %s.") % schemes)
+        elif "?" in addresses.checked_http_url(url) or "#" in url or addresses.has_dot_segment(url):
             raise ValueError(_("A base address has no ?, # or .. in it. A key goes in the authentication settings."))
         return url
 
+    @model_validator(mode="after")
+    def _fits_its_kind(self) -> Self:
+        if faults := list(self._misfits()):
+            raise KeyFaults(*faults)
+        return self
+
+    def _misfits(self) -> Iterator[Fault]:
+        kind, auth = self.target_key, self.auth
+        for key, kinds in KINDS_OF_KEYS.items():
+            if getattr(self, key) and kind not in kinds:
+                yield Fault(key, _("A service with this kind of address does not use this."))
+        if len(self.descriptor_set) > MAX_DESCRIPTOR_BYTES * 4 / 3 + 4:
+            yield Fault("descriptor_set", _("A descriptor set has at most %d bytes.") % MAX_DESCRIPTOR_BYTES)
+        if kind == "grpc" and auth and auth.type == "query":
+            yield Fault("auth.type", _("gRPC has no query string. Send the key in a header."))
+        if kind == "grpc" and auth and not re.fullmatch(r"(?!grpc-)[a-z0-9_.-]*(?<!-bin)", auth.name.lower()):
+            yield Fault("auth.name", _("gRPC cannot send text under this name."))
+        if kind == "sql" and self.database.dialect == "sqlite":
+            if auth:
+                yield Fault("auth.type", _("A SQLite file has no login."))
+            if not self.internal:
+                yield Fault("internal", _("A SQLite file is on the gateway's own machine, so it must be internal."))
+        elif kind == "sql" and auth and auth.type != "basic":
+            yield Fault("auth.type", _("A database takes a user name and a password, which is the type basic."))
+        elif kind == "sql" and not (auth.username if auth else self.database.user):
+            yield Fault("auth.username" if auth else "base_url", _("Give the database user's name."))
+
+    @property
+    def target_key(self) -> str:
+        """The key under which its tools have their target."""
+        return target_key_of(self.base_url)
+
+    @property
+    def database(self) -> databases.Database:
+        return databases.parse(self.base_url)
+
     @property
     def origin(self) -> str:
+        if self.target_key == "sql":
+            return self.database.origin
+        if self.target_key == "grpc":
+            host, port, secure = addresses.grpc_place(self.base_url)
+            return f"{'grpcs' if secure else 'grpc'}://{addresses.authority(host, port)}"
         return addresses.origin_of(self.base_url)
 
     @property

@@ -1,26 +1,33 @@
 from functools import cached_property
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from django.utils.translation import gettext as _
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from reach.arguments import Schema
 from registry.definitions.base import Count, KeyFaults, Level, Name, Part, Positive, Text, Words, rename
 from registry.definitions.endpoints import Endpoint, Target
 from registry.definitions.guards import Approval, Cache, Check, Lookup, Permission, Response, ToolRateLimit
+from registry.definitions.targets import Function, Procedure, Query
 from registry.errors import Fault
+
+TARGET_KEYS = ("endpoint", "python", "sql", "grpc")
+_NO_PARAMETERS: dict[str, Any] = {"type": "object", "properties": {}}
 
 
 class ToolDefinition(Part):
     name: Name
     description: Words
-    parameters: dict[str, Any] = {"type": "object", "properties": {}}
+    parameters: dict[str, Any] = _NO_PARAMETERS
     returns: dict[str, Any] | None = None
     errors: dict[Text, Words] = {}
     # A switch on the tool, not part of any revision.
     enabled: bool = Field(True, exclude=True)
     keywords: list[Words] = []
     endpoint: Endpoint | None = None
+    python: Function | None = None
+    sql: Query | None = None
+    grpc: Procedure | None = None
     inject: dict[str, Words] = {}
     read_only: bool | None = None
     is_idempotent: bool | None = None
@@ -64,9 +71,24 @@ class ToolDefinition(Part):
         switches = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
         return switches.get(value.strip().lower(), value) if isinstance(value, str) else value
 
+    @model_validator(mode="after")
+    def _one_target(self) -> Self:
+        if others := [key for key in TARGET_KEYS if getattr(self, key)][1:]:
+            raise KeyFaults(Fault(others[0], _("A tool has one target, and this one has “%s”.") % self.target_key))
+        return self
+
     @property
     def target(self) -> Target | None:
-        return self.endpoint
+        return self.endpoint or self.python or self.sql or self.grpc
+
+    @property
+    def target_key(self) -> str:
+        return next((key for key in TARGET_KEYS if getattr(self, key)), "")
+
+    @property
+    def awaits_parameters(self) -> bool:
+        """A gRPC tool that says nothing of its parameters gets them from its request message when it is saved."""
+        return bool(self.grpc) and _NO_PARAMETERS | self.parameters == _NO_PARAMETERS
 
     @property
     def service_name(self) -> str | None:

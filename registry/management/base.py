@@ -86,8 +86,12 @@ def existing_tenant(name: str) -> Tenant:
 
 
 def read_file(path: Path) -> Any:
+    return read_document(read_bytes(path, settings.REACH_MAX_IMPORT_BYTES + 1))
+
+
+def read_bytes(path: Path, most: int) -> bytes:
     try:
         with path.open("rb") as file:
-            return read_document(file.read(settings.REACH_MAX_IMPORT_BYTES + 1))
+            return file.read(most)
     except OSError as error:
         raise CommandError(_("Cannot read %(path)s: %(reason)s") % {"path": path, "reason": error.strerror}) from error

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from reach.tools.functions import reach_tool
     from reach.tools.http import HTTPTool
     from reach.tools.registry import ToolRegistry
-    from reach.tools.spec import CallContext, ToolSpec
+    from reach.tools.spec import CallContext, Refusal, ToolSpec
 
 __all__ = [
     "AgentRuntime",
@@ -22,6 +22,7 @@ __all__ = [
     "GatewayError",
     "HTTPTool",
     "ModelError",
+    "Refusal",
     "ToolRegistry",
     "ToolSpec",
     "reach_tool",
@@ -37,6 +38,7 @@ _HOMES = {
     "GatewayError": "errors",
     "HTTPTool": "tools.http",
     "ModelError": "errors",
+    "Refusal": "tools.spec",
     "ToolRegistry": "tools.registry",
     "ToolSpec": "tools.spec",
     "reach_tool": "tools.functions",

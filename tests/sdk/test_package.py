@@ -21,7 +21,7 @@ def project(folder):
 def test_the_public_names():
     assert [getattr(reach, name).__name__ for name in reach.__all__] == [
         *("AgentRuntime", "AsyncClient", "CallContext", "Client", "Envelope", "GatewayError", "HTTPTool"),
-        *("ModelError", "ToolRegistry", "ToolSpec", "reach_tool"),
+        *("ModelError", "Refusal", "ToolRegistry", "ToolSpec", "reach_tool"),
     ]
 
 

@@ -13,7 +13,7 @@ from gateway.api.errors import not_found
 from gateway.api.registry import base, tool_replies
 from gateway.api.registry.tool_replies import RevisionPage, StoredRevision, StoredTool, ToolBody, ToolPage
 from registry import access
-from registry.actions import tools
+from registry.actions import targets, tools
 from registry.actions.base import Actor, changing
 from registry.definitions import ToolDefinition
 from registry.definitions.checks import checked_tool
@@ -88,7 +88,11 @@ class ToolView(ToolRoute):
         """Takes an owner's or an operator's key. `meta.state` says whether it went live."""
         if request.query_params.get("draft") == "":
             raise invalid("draft", "Give true or false.")
-        return self._save(checked_tool(self.given(name)), publish=not read_query(request, Saving).draft)
+        definition = checked_tool(self.given(name))
+        if definition.awaits_parameters:
+            actor = database.reads(lambda: base.actor_of(self.reader()))()
+            definition = targets.completed(actor, definition)
+        return self._save(definition, publish=not read_query(request, Saving).draft)
 
     @database.writes
     @changing()

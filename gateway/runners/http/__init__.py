@@ -8,7 +8,7 @@ import httpx
 from audit.masking import HIDDEN
 from gateway.egress import http
 from gateway.egress.deadline import Deadline
-from gateway.runners.base import Attempt, MaybeSent, NotSent, Outcome
+from gateway.runners.base import Attempt, MaybeSent, NotSent, Outcome, tracing_headers
 from gateway.runners.http import credentials, replies
 from gateway.runners.http.requests import Parts, RequestBuilder, with_query
 from registry.catalog import LiveService
@@ -60,7 +60,7 @@ class PreparedRequest:
             return NotSent("The path is outside those that the service allows.", permanent=True)
         try:
             credential = credentials.for_service(service, attempt.deadline)
-            request = self.runner.request(self.parts, credential, _tracing_headers(attempt))
+            request = self.runner.request(self.parts, credential, tracing_headers(attempt))
             reply = http.send(
                 request,
                 attempt.deadline,
@@ -88,10 +88,3 @@ class PreparedRequest:
             *(f"{name}: {value}" for name, value in headers.items()),
         ]
         return "\n".join([*head, "", self.parts.body.decode()] if self.parts.body else head)
-
-
-def _tracing_headers(attempt: Attempt) -> dict[str, str]:
-    headers = {"X-Request-Id": attempt.caller.request_id}
-    if attempt.caller.traceparent:
-        headers["traceparent"] = attempt.caller.traceparent
-    return headers | {"Idempotency-Key": attempt.call_id} if attempt.is_write else headers

@@ -1,3 +1,4 @@
+import base64
 import os
 from argparse import ArgumentParser
 from pathlib import Path
@@ -6,8 +7,11 @@ from typing import Any
 from django.utils.translation import gettext as _
 
 from registry.actions.apply import apply
+from registry.definitions.base import rename
 from registry.definitions.documents import parse_document
-from registry.management.base import ReachCommand, read_file
+from registry.definitions.services import MAX_DESCRIPTOR_BYTES
+from registry.management.base import ReachCommand, read_bytes, read_file
+from registry.management.reports import print_report
 
 
 class Command(ReachCommand):
@@ -19,10 +23,17 @@ class Command(ReachCommand):
         parser.add_argument("--strict", action="store_true", help=_("refuse a parameter with no type or description"))
 
     def handle(self, *, file: Path, dry_run: bool, strict: bool, **options: Any) -> None:
-        report = apply(parse_document(read_file(file), os.environ, strict=strict), dry_run=dry_run)
-        for line in report.changes or [_("Nothing changed.")]:
-            self.stdout.write(line)
-        for warning in report.warnings:
-            self.stdout.write(_("Warning: %s") % warning, self.style.WARNING)
-        if dry_run:
-            self.stdout.write(_("This was a dry run: nothing was saved."))
+        given = _with_descriptor_sets(read_file(file), file.parent)
+        print_report(self, apply(parse_document(given, os.environ, strict=strict), dry_run=dry_run), dry_run=dry_run)
+
+
+def _with_descriptor_sets(given: Any, folder: Path) -> Any:
+    """Only the command line reads a file that a definition names."""
+    services = given.get("services") if isinstance(given, dict) else None
+    for service in services if isinstance(services, list) else ():
+        if isinstance(service, dict) and "descriptor_set_file" in service:
+            rename(service, "descriptor_set_file", "descriptor_set")
+            content = read_bytes(folder / str(service["descriptor_set"]), MAX_DESCRIPTOR_BYTES + 4)
+            # An empty file must be refused, and not taken for no descriptor set.
+            service["descriptor_set"] = base64.b64encode(content).decode() or "="
+    return given

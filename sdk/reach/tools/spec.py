@@ -24,6 +24,17 @@ class CallContext:
     request_id: str = ""
 
 
+class Refusal(Exception):
+    """Raised by a function that has changed nothing. After any other exception, a write's outcome is unknown.
+
+    `code` is looked up in the tool's `errors`; "404" tells an entity check that the entity does not exist.
+    """
+
+    def __init__(self, message: str, code: str | int = "") -> None:
+        super().__init__(message)
+        self.code = code
+
+
 @dataclass
 class ToolSpec:
     """`handler` takes the arguments by keyword, and may be a coroutine function. `timeout` is in seconds."""

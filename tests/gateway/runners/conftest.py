@@ -1,13 +1,22 @@
+import os
+from pathlib import Path
+from unittest import mock
+
 import pytest
+import trustme
+from django.test import override_settings
 
 from gateway.caller import Caller
 from gateway.egress.deadline import Deadline
 from gateway.runners.base import Attempt
 from gateway.runners.http import HttpRunner
+from gateway.runners.python import pool
 from registry import encryption
 from registry.catalog import LiveService
 from registry.definitions import ServiceDefinition
 from registry.definitions.endpoints import Endpoint
+from tests.support import depots, sql_servers
+from tests.support.grpc_server import GrpcServer
 
 
 @pytest.fixture
@@ -31,3 +40,61 @@ def send_once():
         return runner.prepare(arguments or {}).send(attempt)
 
     return send
+
+
+@pytest.fixture(scope="session")
+def authority():
+    return trustme.CA()
+
+
+@pytest.fixture
+def trusted(authority):
+    with authority.cert_pem.tempfile() as path, override_settings(REACH_CA_FILE=path):
+        yield
+
+
+@pytest.fixture(scope="session")
+def postgresql_port(authority):
+    with sql_servers.postgresql(authority.issue_cert("localhost")) as port:
+        yield port
+
+
+@pytest.fixture(scope="session")
+def mysql_port(authority):
+    with sql_servers.mariadb(authority.issue_cert("localhost")) as port:
+        yield port
+
+
+@pytest.fixture
+def grpc_server():
+    with GrpcServer() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def journal(tmp_path_factory):
+    """Where the function `add` notes its calls."""
+    with mock.patch.dict(os.environ, DEPOT_JOURNAL=str(tmp_path_factory.mktemp("functions") / "journal")):
+        pool.shared().close()
+        yield Path(os.environ["DEPOT_JOURNAL"])
+        pool.shared().close()
+
+
+@pytest.fixture
+def functions(journal):
+    with override_settings(REACH_TOOL_MODULES=[depots.MODULE], REACH_TOOL_ENV=["DEPOT_JOURNAL"]):
+        yield
+
+
+@pytest.fixture
+def depot(request, world, tmp_path):
+    """The same small system behind the kind of runner that the test's parameter names."""
+    kind, needs = request.param, request.getfixturevalue
+    if kind == "http":
+        return depots.Http(world)
+    if kind == "grpc":
+        return depots.Grpc(world, needs("grpc_server"))
+    if kind == "python":
+        needs("functions")
+        return depots.Python(world, needs("journal"))
+    return depots.Sql(world, kind, tmp_path / "depot.db" if kind == "sqlite" else needs(f"{kind}_port"))

@@ -1,0 +1,1 @@
+"""Runs a tool as a unary gRPC call."""

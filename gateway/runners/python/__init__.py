@@ -1,0 +1,1 @@
+"""Runs a tool as a function, in a worker process."""

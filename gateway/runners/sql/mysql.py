@@ -1,0 +1,113 @@
+import math
+import socket
+import ssl
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+import httpx
+import pymysql
+from django.conf import settings
+from pymysql.constants import CLIENT, FIELD_TYPE
+from sqlalchemy import Connection
+
+from gateway.egress.deadline import Deadline
+from gateway.runners import dialling
+from gateway.runners.base import Ended
+from gateway.runners.sql import backend
+from gateway.runners.sql.backend import Backend, Failure, Trouble
+
+# By the server's error number. The driver's own are from 2000 to 2999.
+_TROUBLES = {
+    1792: Trouble.READ_ONLY,
+    1213: Trouble.CONTENDED,
+    **dict.fromkeys((1205, 1317, 1969, 3024), Trouble.TIMED_OUT),
+    **dict.fromkeys((1053, 1927, 4031), Trouble.BROKEN),
+    **dict.fromkeys((1021, 1030, 1037, 1041, 1105, 1114, 1180), Trouble.FAILED),
+}
+_REFUSED_LOGIN = (1044, 1045, 1049, 1130, 1698)
+_NO_TLS = 2026
+# A TIME may be negative or above 24 hours, so it stays text.
+_CONVERSIONS: dict[Any, Any] = pymysql.converters.conversions | {FIELD_TYPE.TIME: str, FIELD_TYPE.BIT: int.from_bytes}
+
+
+class _Connection(pymysql.Connection):
+    # TLS takes over the socket object, but keeps its descriptor.
+    descriptor: int
+
+
+class Mysql(Backend):
+    driver_url = "mysql+pymysql://"
+
+    def connect(self, deadline: Deadline, is_write: bool) -> Any:
+        line = self._dial(deadline)
+        try:
+            raw = _Connection(
+                host=self.database.host,
+                database=self.database.name,
+                user=self.user,
+                password=self.password.encode(),
+                charset="utf8mb4",
+                conv=_CONVERSIONS,
+                # Counts the rows that an UPDATE matched, as other databases do.
+                client_flag=CLIENT.FOUND_ROWS,
+                read_timeout=deadline.left + 1,
+                defer_connect=True,
+                **_tls(self.database.sslmode, settings.REACH_CA_FILE),
+            )
+            raw.descriptor = line.fileno()
+            raw.connect(line)
+        except (pymysql.Error, OSError, RuntimeError) as error:
+            line.close()
+            if error.args[0] in _REFUSED_LOGIN:
+                raise Ended(backend.BAD_LOGIN) from None
+            secure = error.args[0] == _NO_TLS or isinstance(getattr(error, "original_exception", error), ssl.SSLError)
+            raise Ended(backend.NO_TLS if secure else backend.NO_CONNECTION) from None
+        # That limit was for the handshake. From here on each call's own deadline cuts the connection.
+        raw._read_timeout = None
+        return raw
+
+    def _dial(self, deadline: Deadline) -> socket.socket:
+        for address in dialling.addresses_of(self.database.host, deadline, internal=self.internal):
+            with suppress(OSError):
+                line = socket.create_connection((address, self.database.port), deadline.left or 0.001)
+                line.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                return line
+        raise Ended(backend.NO_CONNECTION)
+
+    def begin(self, connection: Connection, deadline: Deadline, is_write: bool) -> None:
+        limit, mode = backend.milliseconds(deadline), "READ WRITE" if is_write else "READ ONLY"
+        is_mariadb = getattr(connection.dialect, "is_mariadb", False)
+        timeout = f"max_statement_time = {limit / 1000}" if is_mariadb else f"max_execution_time = {limit}"
+        connection.exec_driver_sql(f"SET SESSION {timeout}, innodb_lock_wait_timeout = {math.ceil(limit / 1000)}")
+        # For the session too: a statement such as DROP TABLE first ends the transaction that it is in.
+        connection.exec_driver_sql(f"SET SESSION TRANSACTION {mode}")
+        connection.exec_driver_sql(f"START TRANSACTION {mode}")
+
+    def failure(self, error: BaseException) -> Failure:
+        number = error.args[0] if error.args else 0
+        if not isinstance(number, int):
+            return Failure(Trouble.FAILED, message=str(error))
+        if not number or 2000 <= number < 3000:
+            return Failure(Trouble.BROKEN)
+        return Failure(_TROUBLES.get(number, Trouble.REFUSED), str(number), str(error.args[-1]))
+
+    def cut(self, raw: Any) -> None:
+        if raw.open:
+            backend.shut(raw.descriptor)
+
+    def leave_unread(self, raw: Any) -> bool:
+        # The protocol cannot stop a result, and the driver would read all the rest before it closed.
+        if raw._result:
+            raw._result.unbuffered_active = False
+        return False
+
+
+@cache
+def _tls(mode: str, private_ca: str) -> dict[str, Any]:
+    if mode in ("disable", "prefer"):
+        return {"ssl_disabled": mode == "disable"}
+    context = httpx.create_ssl_context(verify=mode == "verify-full", trust_env=False)
+    if private_ca:
+        context.load_verify_locations(private_ca)
+    return {"ssl": context}

@@ -276,6 +276,8 @@ def test_an_owner_learns_who_can_settle_and_nothing_of_the_call(world):
     assert "Nobody may settle this call" in page(owner, call_id)
     assert f"It can be decided by: {world.person('reviewer').username}" in page(owner, call_id)
     assert "DD1" not in page(owner, call_id) and decide(owner, call_id, "failed").status_code == 403
+    audit = owner.get(re.search(r'href="([^"]+)">See it in the audit', page(owner, call_id))[1], follow=True)
+    assert "/admin/audit/toolcalllog/" in audit.request["PATH_INFO"] and ">pay<" in audit.text
 
 
 def test_a_late_answer_is_shown_to_whoever_settles(world, reviewer):

@@ -71,9 +71,9 @@ class ToolCallLog(AgentRow):
             models.Index(fields=["call_id"], name="call_log_call"),
             models.Index(fields=["request_id"], name="call_log_request"),
             models.Index(
-                fields=["tenant", "session_id", "at"], name="call_log_session", condition=models.Q(session_id__gt="")
+                fields=["tenant", "session_id", "at"], name="call_log_session", condition=~models.Q(session_id="")
             ),
-            models.Index(fields=["tenant", "user_id", "at"], name="call_log_user", condition=models.Q(user_id__gt="")),
+            models.Index(fields=["tenant", "user_id", "at"], name="call_log_user", condition=~models.Q(user_id="")),
         ]
 
     def __str__(self) -> str:

@@ -71,7 +71,7 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="toolcalllog",
             index=models.Index(
-                condition=models.Q(("session_id__gt", "")),
+                condition=models.Q(("session_id", ""), _negated=True),
                 fields=["tenant", "session_id", "at"],
                 name="call_log_session",
             ),
@@ -79,7 +79,9 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="toolcalllog",
             index=models.Index(
-                condition=models.Q(("user_id__gt", "")), fields=["tenant", "user_id", "at"], name="call_log_user"
+                condition=models.Q(("user_id", ""), _negated=True),
+                fields=["tenant", "user_id", "at"],
+                name="call_log_user",
             ),
         ),
         migrations.AddIndex(

@@ -12,7 +12,7 @@ from audit.models import ToolCallLog
 from gateway.admin import words
 from gateway.admin.logs import LogAdmin, LogFilter
 from gateway.admin.paging import Search
-from gateway.admin.traces import MAX_ROWS, Step, ids_where, traces
+from gateway.admin.traces import MAX_ROWS, Step, by_ids, traces
 from registry import access
 from registry.admin import fields
 from registry.admin.base import person_of
@@ -43,8 +43,8 @@ class CallFilter(LogFilter):
             condition &= Q(status__in=OUTCOMES.get(status, [status]))
         if not (text := self.cleaned_data["q"]):
             return Search(rows, condition)
-        if (by_id := rows.filter(ids_where(call_id=text) | ids_where(request_id=text))).exists():
-            return Search(by_id, condition)
+        if (found := by_ids(rows, Q(call_id=text) | Q(request_id=text))).exists():
+            return Search(found, condition)
         exact = Q(user_id=text) | Q(session_id=text) | Q(agent=text) | Q(trace_id=text)
         return Search(rows, condition & (exact | Q(tool_name__icontains=text) | Q(arguments__icontains=text)))
 
@@ -73,7 +73,7 @@ class CallAdmin(LogAdmin):
         if not self.has_view_permission(request):
             raise PermissionDenied
         request_id = request.GET.get("id", "").replace("\0", "")
-        rows = self.get_queryset(request).filter(ids_where(request_id=request_id)).order_by("pk")
+        rows = by_ids(self.get_queryset(request), Q(request_id=request_id)).order_by("pk")
         if not (call_ids := list(rows.values_list("call_id", flat=True)[: MAX_ROWS + 1])):
             raise Http404
         return self._trace_page(request, _("Request %s") % request_id, call_ids, request_id)

@@ -90,7 +90,7 @@ class ConversationAdmin(LogAdmin):
         said = self.get_queryset(request).filter(session_id=session_id, agent=agent)
         events, cut = _stretch(said, around)
         of_agent = ToolCallLog.objects.filter(tenant=person_of(request).tenant.name, agent=agent)
-        made = of_agent.filter(session_id=session_id, session_id__gt="").exclude(via__in=LOOKUPS).order_by("-at")
+        made = of_agent.filter(session_id=session_id).exclude(session_id="").exclude(via__in=LOOKUPS).order_by("-at")
         if cut:
             made = made.filter(at__range=(events[0].at, events[-1].at))
         call_ids = list(made.values_list("call_id", flat=True)[: MAX_CALLS + 1])

@@ -69,7 +69,7 @@ class LogFilter(forms.Form):
         for name in self.indexed:
             if given[name]:
                 # Some indexes leave out empty values, and a database uses those only when told the same.
-                rows = rows.filter(**{name: given[name], f"{name}__gt": ""})
+                rows = rows.filter(**{name: given[name]}).exclude(**{name: ""})
         if given["since"]:
             rows = rows.filter(at__gte=_midnight(given["since"]))
         if given["until"]:

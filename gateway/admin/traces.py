@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils.text import capfirst
 
 from audit.models import ToolCallLog
@@ -78,14 +78,14 @@ class Trace:
                 yield capfirst(field.verbose_name), value
 
 
-def ids_where(**columns: Any) -> Q:
-    """By an indexed id alone. Asked together with the tenant, SQLite would read the tenant's whole log."""
-    return Q(pk__in=ToolCallLog.objects.filter(**columns).values("pk"))
+def by_ids(among: QuerySet[ToolCallLog], ids: Q) -> QuerySet[ToolCallLog]:
+    """Starts from the ids' index. Offered the tenant's beside it, SQLite would read the tenant's whole log."""
+    return ToolCallLog.objects.filter(ids, Exists(among.filter(pk=OuterRef("pk"))))
 
 
 def traces(visible: QuerySet[ToolCallLog], call_ids: Iterable[str]) -> tuple[list[Trace], bool]:
     """In the order in which the calls began; and whether there were more rows than a page shows."""
-    rows = list(visible.filter(ids_where(call_id__in=list(call_ids))).order_by("pk")[: MAX_ROWS + 1])
+    rows = list(by_ids(visible, Q(call_id__in=list(call_ids))).order_by("pk")[: MAX_ROWS + 1])
     calls: dict[str, Trace] = {}
     for row in rows[:MAX_ROWS]:
         calls.setdefault(row.call_id, Trace([])).steps.append(Step(row))

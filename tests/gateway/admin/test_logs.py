@@ -1,8 +1,11 @@
 import csv
 import io
+import re
 from datetime import UTC, datetime
 
 import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 
 from audit import journal
 from audit.models import ChangeLog, ConversationLog, ToolCallLog
@@ -174,3 +177,27 @@ def test_an_auditor_sees_which_of_a_services_settings_changed_but_not_their_valu
     everything = page.content.decode() + str(exported(auditor, CHANGES))
     assert "/hidden" not in everything and world.upstream.url not in everything
     assert b"/hidden" in world.signed_in(world.person("operator")).get(url).content
+
+
+# SQLite keeps no statistics here, so it plans for one row as it does for a million.
+if connection.vendor == "sqlite":
+
+    @pytest.mark.parametrize(
+        ("url", "columns"),
+        [
+            (f"{CALLS}?user_id=u1", "user_id"),
+            (f"{CALLS}?session_id=s1", "session_id"),
+            (f"{CALLS}?tool_name=find", "tool_name"),
+            (f"{CALLS}?q=c1", "call_id|request_id"),
+            (f"{CALLS}request/?id=r1", "call_id|request_id"),
+            (f"{TALK}session/?agent=bot&id=s1", "call_id|session_id"),
+        ],
+    )
+    def test_a_lookup_reads_only_its_own_part_of_an_index(world, auditor, url, columns):
+        ids = {"user_id": "u1", "session_id": "s1", "call_id": "c1", "request_id": "r1"}
+        log(world, {"agent": "bot", "tool_name": "find", **ids})
+        with CaptureQueriesContext(connection) as queries:
+            assert auditor.get(url).status_code == 200
+        plans = [connection.connection.execute(f"EXPLAIN QUERY PLAN {each['sql']}") for each in queries]
+        reads = [step for plan in plans for *_, step in plan if "call_log" in step]
+        assert reads and all(re.search(rf"({columns})=\?", step) for step in reads), reads

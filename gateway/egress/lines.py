@@ -28,6 +28,7 @@ Route = tuple[str, str, int | None, bool]
 class Misconfigured(Exception):
     def __init__(self, setting: str) -> None:
         super().__init__(f"The gateway's setting {setting} cannot be used. An operator must correct it.")
+        self.setting = setting
 
 
 @dataclass
@@ -151,6 +152,13 @@ class _Stream(httpcore.NetworkStream):
 
     def get_extra_info(self, info: str) -> Any:
         return self._inner.get_extra_info(info)
+
+
+def check_settings() -> None:
+    """Raises Misconfigured."""
+    _trust(settings.REACH_CA_FILE)
+    if settings.REACH_PROXY:
+        _proxy(settings.REACH_PROXY)
 
 
 @cache

@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 TRANSLATIONS := $(wildcard */locale/*/LC_MESSAGES/*.po)
 
-.PHONY: bench drill demo test install lint messages pins
+.PHONY: bench check-install drill demo test install lint messages pins
 
 demo: .venv/product
 	$(BIN)/reach demo $(if $(PORT),--port $(PORT))
@@ -20,6 +20,10 @@ bench: install benchmarks/.venv/ready
 
 drill: install
 	$(BIN)/python -m benchmarks.drill $(ARGS)
+
+# Installs the last commit from a wheel and from git. Takes minutes. More versions: PYTHONS="python3.11 python3.13".
+check-install:
+	$(PYTHON) scripts/check_install.py $(PYTHONS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -89,5 +89,4 @@ def of_entry(entry: Entry) -> Outcome:
 
 
 def _indented(value: Any) -> str:
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=2)
-    return text.encode(errors="backslashreplace").decode()
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=2)

@@ -78,7 +78,10 @@ class TryPage:
     def shown(self, **context: Any) -> HttpResponse:
         held = self._own_entries().exclude(approver="").order_by("-created_at")[:HELD_TRIES_LISTED]
         context |= {"trial": self.trial, "form": self.form, "is_write": self.is_write, "held": held}
-        return self.pages.tool_page(self.request, self.tool, "try", **context)
+        response = self.pages.tool_page(self.request, self.tool, "try", **context)
+        # A reply may hold half of a surrogate pair, which UTF-8 cannot.
+        response.content = response.rendered_content.encode(errors="backslashreplace")
+        return response
 
     def _call(self, key: str, *, dry_run: bool) -> HttpResponse:
         asked = Asked(self.tool.name, self.form.arguments, idempotency_key=key, dry_run=dry_run)

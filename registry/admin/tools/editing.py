@@ -15,8 +15,7 @@ from registry.admin.base import actor_of, person_of
 from registry.admin.tools.base import ToolPages, posted_number
 from registry.admin.tools.differences import differences, merged
 from registry.admin.tools.editor import Editor
-from registry.admin.tools.parameters import MAX_ROWS
-from registry.admin.tools.patching import Document
+from registry.admin.tools.patching import MAX_ROWS, Document
 from registry.admin.tools.sharing import agents_of
 from registry.definitions.checks import checked_tool
 from registry.models import Account, Revision, Team, Tool
@@ -101,7 +100,7 @@ class Editing(ToolPages):
         return redirect(self.url("change", tool.pk))
 
     def _starting_point(self, request: HttpRequest) -> Document:
-        if (copied := request.GET.get("copy", "")).isdecimal():
+        if (copied := request.GET.get("copy", "")[:18]).isdecimal():
             among = Revision.objects.filter(tool__in=access.visible_tools(person_of(request)))
             return {key: value for key, value in get_object_or_404(among, pk=copied).document.items() if key != "name"}
         services = access.usable_services(person_of(request))[:2]

@@ -8,6 +8,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.http import QueryDict
 
+from registry.actions.publishing import Outdated
 from registry.admin.tools.parameters import Parameters, stand_in
 from registry.admin.tools.patching import Document, PatchForm, Section
 from registry.admin.tools.sections import GUARDS, Basics
@@ -29,6 +30,7 @@ class Editor:
         self.parameters = Parameters.of(document, data, binds=self.target.binds)
         self.guards = [section(document, data) for section in GUARDS]
         self.problems: list[str] = []
+        self.is_outdated = False
 
     @property
     def sections(self) -> list[Section]:
@@ -64,6 +66,7 @@ class Editor:
         except NotAllowed as refusal:
             self.problems.append(str(refusal))
         except Invalid as error:
+            self.is_outdated = isinstance(error, Outdated)
             self._blame(error.faults)
         return None
 

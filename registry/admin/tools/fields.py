@@ -6,6 +6,9 @@ from typing import Any
 
 from django import forms
 from django.core.exceptions import ValidationError
+from django.forms.utils import flatatt
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString
 from django.utils.translation import gettext as _
 
 from reach import strict_json
@@ -14,6 +17,20 @@ _QUOTED = r'"(?:\\.|[^"\\\n])*"'
 _ITEM = re.compile(rf"\s*({_QUOTED}(?=\s*(?:[,，、]|$))|[^,，、\n]+)")
 _PAIR = re.compile(rf"({_QUOTED}|[^:：]+)\s*[:：](.*)")
 _NEEDS_QUOTES = re.compile(r'^$|^[\s"]|\s$|[\x00-\x1f]')
+
+
+class QuickInput(forms.TextInput):
+    """Django's widgets render several templates each, which takes a second on a page of fifty rows."""
+
+    def render(self, name: str, value: Any, attrs: Any = None, renderer: Any = None) -> SafeString:
+        return format_html('<input type="text" name="{}" value="{}"{}>', name, value or "", flatatt(self.attrs | attrs))
+
+
+class QuickSelect(forms.Select):
+    def render(self, name: str, value: Any, attrs: Any = None, renderer: Any = None) -> SafeString:
+        options = ((each, " selected" * (each == (value or "")), label) for each, label in self.choices)
+        inside = format_html_join("", '<option value="{}"{}>{}</option>', options)
+        return format_html('<select name="{}"{}>{}</select>', name, flatatt(self.attrs | attrs), inside)
 
 
 class Setting(forms.CharField):
@@ -28,7 +45,7 @@ class Setting(forms.CharField):
         lines, attrs = looks.pop("lines", 0), {"autocomplete": "off", "placeholder": example}
         attrs |= {"class": "is-code", "spellcheck": "false"} if looks.pop("code", False) else {}
         attrs |= looks.pop("attrs", {})
-        widget = forms.Textarea(attrs | {"rows": lines}) if lines else forms.TextInput(attrs)
+        widget = forms.Textarea(attrs | {"rows": lines}) if lines else QuickInput(attrs)
         super().__init__(label=label, help_text=hint, required=False, widget=looks.pop("widget", widget), **looks)
 
     def show(self, value: Any) -> str:
@@ -59,7 +76,7 @@ class Choice(Setting):
     """`options` are values with their labels. None is the default."""
 
     def __init__(self, key: str, label: Any, hint: Any = "", *, options: dict[Any, Any], **looks: Any) -> None:
-        super().__init__(key, label, hint, widget=forms.Select(), **looks)
+        super().__init__(key, label, hint, widget=QuickSelect(), **looks)
         self.offer(options)
 
     def offer(self, options: dict[Any, Any]) -> None:

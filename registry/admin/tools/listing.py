@@ -49,6 +49,8 @@ class NameFilter(admin.SimpleListFilter):
         return [(name, name) for name in sorted({name for row in rows for name in row if name})]
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Tool]) -> QuerySet[Tool]:
+        if self.value() and self.value() not in dict(self.lookup_choices):
+            return queryset.none()
         matches = Q(*((column, self.value()) for column in self.columns), _connector=Q.OR)
         return queryset.filter(matches) if self.value() else queryset
 

@@ -11,13 +11,11 @@ from django.utils.translation import gettext_lazy as _
 from reach import strict_json
 from registry.admin.tools.fields import Json
 from registry.admin.tools.parameter_row import BoundParameterRow, ParameterRow
-from registry.admin.tools.patching import Document, PatchForm, Rows, Spots, put, value_at
+from registry.admin.tools.patching import MAX_ROWS, Document, PatchForm, Rows, Spots, put, value_at
 from registry.definitions import ToolDefinition
 from registry.definitions.schema_checks import schema_faults
 from registry.errors import Invalid, invalid, refuse_any
 
-# Each row has sixteen fields, and a page of more rows than this takes too long to make.
-MAX_ROWS = 50
 _KEYS = ("parameters", "endpoint.bind", "inject")
 _NONE = {"type": "object", "properties": {}}
 

@@ -6,10 +6,13 @@ from collections.abc import Iterator
 from typing import Any, cast
 
 from django import forms
-from django.core.exceptions import ValidationError
+from django.core.exceptions import BadRequest, ValidationError
 from django.http import QueryDict
 
 from registry.admin.tools.fields import Setting
+
+# A row has up to seventeen fields, and a page of more rows than this takes too long to make.
+MAX_ROWS = 50
 
 Document = dict[str, Any]
 # Where a fault at a dotted key is shown: a form, and its field if there is one.
@@ -104,6 +107,8 @@ class Rows:
         known = {str(index): item for index, item in enumerate(items)}
         posted = list(known) if data is None else dict.fromkeys(data.getlist(prefix))
         ids = [each for each in posted if re.fullmatch(r"\w{1,12}", each)]
+        if len(ids) > max(len(known), MAX_ROWS):
+            raise BadRequest
         self.forms = {each: row(known.get(each, {}), data, f"{prefix}-{each}") for each in ids}
 
     @property

@@ -26,6 +26,10 @@ class AgentAccess:
     is_level_too_low: bool
 
     @property
+    def level_label(self) -> str:
+        return {"read": _("Read"), "write": _("Write"), "admin": _("Admin")}[self.level]
+
+    @property
     def has_access(self) -> bool:
         return self.is_direct or self.by_service or bool(self.by_roles)
 

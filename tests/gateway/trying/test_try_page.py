@@ -250,3 +250,12 @@ def test_nobody_else_sees_a_held_try(world, trying):
     world.apply(tools=[refund(**ALWAYS)])
     page = trying("refund").send(**REFUND).confirm()
     assert world.signed_in(owner(world)).get(f"{page.url}?call={held(world).pk}").status_code == 404
+
+
+@pytest.mark.parametrize("status", [200, 500])
+@pytest.mark.parametrize("body", [b'{"\\ud800": "\\udc00", "\\u0000": 1, "": [[], {}]}', b"<html>", b"\xff\x00", b""])
+def test_any_reply_can_be_shown(world, trying, body, status):
+    world.upstream.script(Answer(body, status))
+    world.publish("odd", retries=0)
+    page = trying("odd").send()
+    assert page.context["outcome"].code == str(status) and page.envelope["status"] in page.box("seen")

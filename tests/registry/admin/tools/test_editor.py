@@ -1,10 +1,14 @@
 import json
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+from registry.admin.tools.fields import Items, Pairs
+from registry.admin.tools.patching import MAX_ROWS
 from registry.definitions.checks import checked_tool
 from registry.models import Tool
-from tests.support.tools import Editor, address, owner, refund, save, stored
+from tests.support.tools import ADD, Editor, address, owner, refund, save, stored
 from tests.support.world import TEXT, tool
 
 ORDER = {"name": "shop_query_order", "description": "Look up an order.", "url": "/orders/{order_id}"}
@@ -173,3 +177,33 @@ def test_a_copy_starts_from_everything_but_the_name(world, client, ann):
     original = save(ann, refund(confirmation_required=True)).published
     Editor(client, f"/admin/registry/tool/add/?copy={original.pk}").save(name="again")
     assert stored(world, "again").draft.document == original.document | {"name": "again"}
+
+
+def test_more_parameters_than_rows_can_show_are_edited_as_a_schema(world, client):
+    world.publish("wide", properties={f"p{number}": TEXT for number in range(MAX_ROWS + 1)})
+    page = Editor(client, address(stored(world, "wide")))
+    assert "at most" in page.switched().errors["schema"]
+    assert client.post(ADD, {"parameter": list(range(MAX_ROWS + 1))}).status_code == 400
+
+
+@given(st.lists(st.text(), min_size=1))
+def test_a_list_is_read_back_as_it_was_shown(items):
+    field = Items("key", "Label")
+    assert field.read(field.to_python(field.show(items))) == items
+
+
+@given(st.dictionaries(st.text(), st.text() | st.text('"\\: a'), min_size=1))
+def test_pairs_are_read_back_as_they_were_shown(pairs):
+    field = Pairs("key", "Label")
+    assert field.read(field.to_python(field.show(pairs))) == pairs
+
+
+def test_markup_in_a_definition_stays_text_on_every_page(world, client, ann):
+    evil = '"><script>alert(1)</script>'
+    properties = {evil: {"type": "string", "description": evil, "format": evil, "examples": [evil], "enum": [evil]}}
+    subject = save(ann, tool("marked", properties=properties, description=evil, keywords=[evil]), publish=False)
+    for url in ("/admin/registry/tool/", *(address(subject, page) for page in ("change", "try", "history"))):
+        text = client.get(url).text
+        assert evil not in text and "&lt;script&gt;alert" in text
+    Editor(client, address(subject)).save()
+    assert stored(world, "marked").revisions.count() == 1

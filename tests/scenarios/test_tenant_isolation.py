@@ -189,6 +189,8 @@ def test_no_key_shows_or_reaches_another_tenant(sides, holder):
         return ours.world.request(method, url, body, key, {"Reach-User-Id": OURS if url in own else THEIRS})
 
     own = {url: names_an_object for url, names_an_object in ours.addresses(API) if url != "/"}
+    if holder == "superuser":
+        del own["/metrics"]  # these are the whole installation's
     for url, names_an_object in own.items():
         for response in [ask("GET", url), *(ask("POST", url, body) for body in QUESTIONS if not names_an_object)]:
             assert response.status_code < 500 and THEIRS not in text_of(response), url

@@ -15,6 +15,7 @@ urlpatterns = [
     path("", include("gateway.trying.urls")),
     path("admin/registry/", include("gateway.notices.pages")),
     path("", include("registry.signin.urls")),
+    path("", include("gateway.importing.urls")),
     path("admin/", admin.site.urls),
     path("i18n/", include("django.conf.urls.i18n")),
     path("docs/openapi.json", SpectacularJSONAPIView.as_view(), name="schema"),

@@ -86,13 +86,13 @@ def delete_tool(actor: Actor, tool: Tool) -> None:
 
 
 def must_edit(actor: Actor, tool: Tool) -> None:
-    if not _editable(actor).filter(pk=tool.pk).exists():
+    if not editable(actor).filter(pk=tool.pk).exists():
         raise NotAllowed(_("There is a tool named “%s” that you may not change.") % tool.name)
 
 
 def lookup_faults(actor: Actor, definition: ToolDefinition) -> Iterator[Fault]:
     """Lookups run with the gateway's authority, so a publisher may name only read-only tools that they may use."""
-    usable = _editable(actor).exclude(published=None).select_related("published")
+    usable = editable(actor).exclude(published=None).select_related("published")
     for key, lookup in definition.lookups.items():
         found = usable.filter(name=lookup.tool).first()
         if not found or not found.published:
@@ -112,7 +112,7 @@ def lookup_faults(actor: Actor, definition: ToolDefinition) -> Iterator[Fault]:
                 yield Fault(f"{key}.arguments", _("The lookup needs a value for “%s”.") % name)
 
 
-def _editable(actor: Actor) -> QuerySet[Tool]:
+def editable(actor: Actor) -> QuerySet[Tool]:
     return access.editable_tools(actor.person) if actor.person else Tool.objects.filter(tenant=actor.tenant)
 
 

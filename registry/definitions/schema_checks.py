@@ -1,26 +1,29 @@
 """Whether a JSON Schema is valid, self-contained and safe to run."""
 
 import graphlib
+import json
+import re
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 import regex
 from django.utils.translation import gettext as _
 from jsonschema import Draft202012Validator
 from jsonschema.exceptions import best_match
+from jsonschema_specifications import REGISTRY
 from referencing.exceptions import Unresolvable
 
 from reach.arguments import Schema, patterns
 from reach.arguments.schema import subschemas
 from registry.errors import Fault
 
-_META = Draft202012Validator(Draft202012Validator.META_SCHEMA)
 _SCHEMA_KEYWORDS = {*Draft202012Validator.VALIDATORS, "then", "else", "$defs", "definitions"}
 _TYPED_BY = {"type", "enum", "const", "$ref", "anyOf", "oneOf", "allOf"}
 
 
 def schema_faults(document: dict[str, Any], key: str) -> list[Fault]:
-    if faults := [_meta_fault(best_match([error]), key) for error in _META.iter_errors(document)]:
+    if faults := [_meta_fault(best_match([error]), key) for error in _meta().iter_errors(document)]:
         return list(dict.fromkeys(faults))
     schema = Schema(document)
     nodes = list(subschemas(schema.root))
@@ -44,6 +47,20 @@ def parameter_warnings(schema: Schema) -> Iterator[Fault]:
     for name, node in schema.root.items():
         if isinstance(node, dict) and isinstance(node.get("type"), str) and name not in _SCHEMA_KEYWORDS:
             yield Fault(f"parameters.{name}", _("This looks like a parameter, but is not under “properties”."))
+
+
+@cache
+def _meta() -> Draft202012Validator:
+    """The meta-schema with its vocabularies joined. As published, it resolves eight references for every subschema."""
+    whole = Draft202012Validator.META_SCHEMA
+    resolver = REGISTRY.resolver(whole["$id"])
+    parts = [*(resolver.lookup(each["$ref"]).contents for each in whole["allOf"]), whole]
+    joined = {
+        key: {name: each for part in parts for name, each in part.get(key, {}).items()}
+        for key in ("properties", "$defs")
+    }
+    text = json.dumps({"type": whole["type"], **joined}).replace('"$dynamicRef": "#meta"', '"$ref": "#"')
+    return Draft202012Validator(json.loads(re.sub(r'"meta/\w+#', '"#', text)))
 
 
 def _meta_fault(error: Any, key: str) -> Fault:

@@ -7,6 +7,7 @@ from registry.models.grants import (
     ToolGroupPermission,
     ToolUserPermission,
 )
+from registry.models.imports import ImportedOperation
 from registry.models.keyring import Keyring
 from registry.models.services import Service
 from registry.models.tenants import Generation, Tenant
@@ -17,6 +18,7 @@ __all__ = [
     "Agent",
     "Channel",
     "Generation",
+    "ImportedOperation",
     "Key",
     "Keyring",
     "Proposal",

@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 from gateway.approvals import decisions
 from gateway.models import Entry
 from registry import catalog
+from tests.support.openapi import body, document, obj, parameter
 from tests.support.tools import ADD, address, owner, refund, save, stored
 from tests.support.upstream import Answer
 from tests.support.waiting import until
@@ -168,3 +169,44 @@ def test_comparisons_are_written_as_cel_that_means_them_and_is_read_back(page, w
     changes = ({}, {"amount": 3}, {"城市": "7"}, {"note": "true"}, {"urgent": False})
     held = [world.call("ask", matching | change, dry_run=True)["data"]["needs_approval"] for change in changes]
     assert held == [True, False, False, False, False]
+
+
+def test_from_curl_to_a_tool_that_an_agent_calls(page, live, world, ann):
+    page.goto("/admin/registry/tool/")
+    page.locator(".reach-empty").get_by_role("link", name="Paste cURL").click()
+    command = f"curl '{world.upstream.url}/orders/DD2024001?full=true' \\\n  -H 'Authorization: Bearer my-own-login'"
+    page.get_by_label("cURL command").fill(command)
+    submit(page, "Make a draft")
+    expect(page.get_by_text("kept out of the tool: Authorization")).to_be_visible()
+    assert "my-own-login" not in page.content()
+    for number, description in enumerate(["Order number", "Whether to list its items"]):
+        rows(page).nth(number).get_by_label("Description").fill(description)
+    submit(page, "Publish")
+
+    arguments = {"order_id": "DD7", "full": False}
+    assert once_live(live, world.key, "shop_get_orders_by_order_id", arguments)["status"] == "ok"
+    assert world.upstream.only.target == "/orders/DD7?full=false"
+
+
+def test_from_openapi_to_a_tool_that_an_agent_calls(page, live, world, ann):
+    paths = {
+        "/orders/{id}": {"get": {"operationId": "getOrder", "parameters": [parameter("id", "path")]}},
+        "/orders": {"post": body(obj(sku=TEXT))},
+        "/stock": {"get": {"tags": ["Stock"]}},
+    }
+    page.goto("/admin/registry/tool/")
+    page.locator(".tool-ways").get_by_role("link", name="Import OpenAPI").click()
+    file = {"name": "shop.json", "mimeType": "application/json", "buffer": json.dumps(document(paths)).encode()}
+    page.get_by_label("File", exact=True).set_input_files(file)
+    submit(page, "Preview")
+    expect(page.locator("#ticked")).to_have_text("3")
+    press(page, "Untick all")
+    page.get_by_label("Filter operations").fill("orders")
+    press(page, "Only reads")
+    expect(page.locator("#ticked")).to_have_text("1")
+    submit(page, "Import as drafts")
+    submit(page, "Publish")
+
+    assert once_live(live, world.key, "shop_get_order", {"id": "DD7"})["status"] == "ok"
+    assert world.upstream.only.target == "/orders/DD7"
+    assert [each["name"] for each in world.get("/reach/tools")["tools"]] == ["shop_get_order"]

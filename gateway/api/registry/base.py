@@ -16,6 +16,7 @@ from gateway.api.description import Error
 from gateway.api.errors import ApiError, bad_request
 from gateway.api.views import KeyedView
 from registry.actions.base import Actor
+from registry.actions.publishing import Outdated
 from registry.errors import Fault, Invalid, NotAllowed, invalid
 from registry.models import Account, Key
 
@@ -47,7 +48,7 @@ IF_NONE_MATCH = OpenApiParameter("If-None-Match", str, "header", description="`*
 CHANGE_REPLIES = {
     400: OpenApiResponse(Refusal, "The request is malformed, or the change is refused for the faults listed."),
     403: OpenApiResponse(Error, "This is no person's key, or the person may not do this."),
-    409: OpenApiResponse(Error, "If-Match or If-None-Match does not hold. Nothing was changed."),
+    409: OpenApiResponse(Error, "If-Match, If-None-Match or the revision named does not hold. Nothing was changed."),
 }
 
 
@@ -57,6 +58,8 @@ class RegistryView(KeyedView):
     key_kind = Key.Kind.PERSON
 
     def handle_exception(self, exc: Exception) -> Response:
+        if isinstance(exc, Outdated):
+            return super().handle_exception(ApiError(409, "outdated", str(exc)))
         if isinstance(exc, Invalid):
             return Response({"error": str(exc), "code": "invalid_definition", "faults": listed(exc.faults)}, 400)
         return super().handle_exception(ApiError(403, "not_allowed", str(exc)) if isinstance(exc, NotAllowed) else exc)

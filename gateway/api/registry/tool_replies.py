@@ -16,11 +16,17 @@ class ToolBody(ToolDefinition):
     enabled: bool = Field(True, description="Left out, the switch stays as it is.")
 
 
+class Declined(BaseModel):
+    by: str
+    comment: str
+
+
 class ToolMeta(BaseModel):
     state: Literal["published", "draft", "waiting"] = Field(description="Of the revision shown, which is the latest.")
     revision: int
     published_revision: int | None = Field(description="The one that agents call.")
     waiting_because: list[str] = Field([], description="Why a second person has to publish it.")
+    declined: Declined | None = Field(None, description="If a second person sent this draft back.")
     warnings: list[base.KeyFault] = []
 
 
@@ -63,6 +69,8 @@ def reply(tool: Tool) -> Response:
     body = shown(tool)
     if tool.is_waiting:
         body["meta"]["waiting_because"] = second_person.reasons(tool.latest)
+    elif tool.proposal:
+        body["meta"]["declined"] = {"by": tool.proposal.declined_by, "comment": tool.proposal.comment}
     if warnings := checks.warnings(tool.latest.definition):
         body["meta"]["warnings"] = base.listed(warnings)
     return Response(body, headers={"ETag": etag(tool)})

@@ -1,4 +1,4 @@
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from django.db.models import QuerySet
 from drf_spectacular.utils import OpenApiParameter
@@ -13,7 +13,7 @@ from gateway.api.errors import not_found
 from gateway.api.registry import base, tool_replies
 from gateway.api.registry.tool_replies import RevisionPage, StoredRevision, StoredTool, ToolBody, ToolPage
 from registry import access
-from registry.actions import targets, tools
+from registry.actions import publishing, targets, tools
 from registry.actions.base import Actor, changing
 from registry.definitions import ToolDefinition
 from registry.definitions.checks import checked_tool
@@ -42,6 +42,12 @@ class Saving(BaseModel):
 
 class Publishing(Body):
     revision: Annotated[int, Field(ge=1, le=10**9)] | None = Field(None, description="An earlier one, to roll back.")
+
+
+class Decision(Body):
+    decision: Literal["approve", "reject"]
+    revision: Annotated[int, Field(ge=1, le=10**9)] = Field(description="The draft that you read.")
+    comment: Annotated[str, Field(max_length=2000)] = ""
 
 
 class ToolRoute(base.RegistryView):
@@ -136,9 +142,35 @@ class PublishView(ToolRoute):
     def _publish(self, name: str, number: int | None) -> Response:
         actor, tool = self.to_change(name)
         definition = checked_tool((_revision(tool, number) if number else tool.latest).document)
-        if not definition.target:
-            raise invalid("endpoint", "A tool with no target cannot be published.")
-        return tool_replies.reply(tools.save_tool(actor, definition.model_copy(update={"enabled": tool.enabled})))
+        return tool_replies.reply(publishing.edit_tool(actor, tool, definition, seen=tool.latest.number, publish=True))
+
+
+class DecisionView(ToolRoute):
+    @described("decide_draft", "Publish or send back a draft that waits", StoredTool, body=Decision, **_ON_A_TOOL)
+    def post(self, request: Request, name: str) -> Response:
+        """Takes the key of a second owner or operator, who neither wrote the draft nor asked to publish it."""
+        return self._decide(name, read_body(request, Decision))
+
+    @database.writes
+    @changing()
+    def _decide(self, name: str, given: Decision) -> Response:
+        actor, tool = self.to_change(name)
+        if given.decision == "approve":
+            publishing.approve_draft(actor, tool, seen=given.revision)
+        else:
+            publishing.decline_draft(actor, tool, given.comment, seen=given.revision)
+        return tool_replies.reply(_named(self.reader(), name))
+
+
+class DraftView(ToolRoute):
+    @described("discard_draft", "Discard the draft of a published tool", StoredTool, **_ON_A_TOOL)
+    @database.writes
+    @changing()
+    def delete(self, request: Request, name: str) -> Response:
+        """Takes an owner's or an operator's key."""
+        actor, tool = self.to_change(name)
+        publishing.discard_draft(actor, tool, seen=tool.latest.number)
+        return tool_replies.reply(tool)
 
 
 class SwitchRoute(ToolRoute):
@@ -186,7 +218,7 @@ class RevisionView(ToolRoute):
 
 
 def _visible(person: Account) -> QuerySet[Tool]:
-    return access.visible_tools(person).select_related("published", "draft")
+    return access.visible_tools(person).select_related("published", "draft__proposal")
 
 
 def _named(person: Account, name: str) -> Tool:

@@ -10,6 +10,8 @@ urlpatterns = [
     re_path(r"^reach/registry/tools/?$", tools.RegisteredToolsView.as_view()),
     re_path(rf"{_TOOL}/?$", tools.ToolView.as_view()),
     re_path(rf"{_TOOL}/publish/?$", tools.PublishView.as_view()),
+    re_path(rf"{_TOOL}/decision/?$", tools.DecisionView.as_view()),
+    re_path(rf"{_TOOL}/draft/?$", tools.DraftView.as_view()),
     re_path(rf"{_TOOL}/enable/?$", tools.EnableView.as_view()),
     re_path(rf"{_TOOL}/disable/?$", tools.DisableView.as_view()),
     re_path(rf"{_TOOL}/revisions/?$", tools.RevisionsView.as_view()),

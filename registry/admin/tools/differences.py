@@ -1,4 +1,4 @@
-"""Two definitions compared setting by setting, in the editor's words, and two people's edits joined."""
+"""Two definitions compared setting by setting, in the editor's words."""
 
 import difflib
 import re
@@ -18,8 +18,6 @@ from registry.admin.tools.targets import TARGETS
 # Comparing word by word takes time that grows with the square of this.
 MAX_COMPARED_WORDS = 400
 _ABSENT: Any = object()
-# Lists whose items stand alone, so that two people can each add their own.
-_SETS = ("required", "keywords", "mask", "sensitive", "rules", "checks")
 _WORD = re.compile(r"[A-Za-z0-9_]+|.", re.DOTALL)
 
 Path = tuple[str, ...]
@@ -42,25 +40,6 @@ def differences(before: Document, after: Document) -> list[Difference]:
             label, field = _named(path)
             found.append(Difference(label, *_marked(*(_text(each.get(path, _ABSENT), field) for each in (old, new)))))
     return found
-
-
-def merged(base: Any, mine: Any, theirs: Any, key: str = "") -> Any:
-    """Both sets of changes. Where both changed one setting, mine stands."""
-    if mine == base:
-        return theirs
-    if theirs == base or type(mine) not in (dict, list) or type(mine) is not type(theirs):
-        return mine
-    base = base if type(base) is type(mine) else type(mine)()
-    if isinstance(base, dict):
-        joined = {
-            name: merged(base.get(name, _ABSENT), mine.get(name, _ABSENT), theirs.get(name, _ABSENT), name)
-            for name in mine | theirs
-        }
-        return {name: value for name, value in joined.items() if value is not _ABSENT}
-    if key not in _SETS:
-        return mine
-    kept = [item for item in mine if item in theirs or item not in base]
-    return kept + [item for item in theirs if item not in mine and item not in base]
 
 
 def _by_parameter(document: Document) -> Document:

@@ -13,11 +13,12 @@ from registry import access, readiness, second_person
 from registry.actions import publishing
 from registry.admin.base import actor_of, person_of
 from registry.admin.tools.base import ToolPages, posted_number
-from registry.admin.tools.differences import differences, merged
+from registry.admin.tools.differences import differences
 from registry.admin.tools.editor import Editor
 from registry.admin.tools.patching import MAX_ROWS, Document
 from registry.admin.tools.sharing import agents_of
 from registry.definitions.checks import checked_tool
+from registry.definitions.merging import merged
 from registry.models import Account, Revision, Team, Tool
 
 # Where each item of the checklist is met: a field of the editor, or another page.

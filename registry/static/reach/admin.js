@@ -29,3 +29,6 @@ document.addEventListener("DOMContentLoaded", () => {
     addEventListener("pagehide", () => once.remove());
   }
 });
+
+// The theme writes a chosen file's name into the nearest text box, and fails if there is none.
+document.addEventListener("change", (event) => event.target.type === "file" && event.stopPropagation(), true);

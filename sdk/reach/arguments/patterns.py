@@ -7,12 +7,16 @@ import regex
 from reach.arguments import budget
 
 MATCH_SECONDS = 0.2
+MAX_UNROLLED = 20_000
 
 # Python's `$` also matches before a final line break, and its \d and \w match far more than ASCII.
 _OUTSIDE_CLASS = {"$": r"\Z", r"\d": "[0-9]", r"\D": "[^0-9]", r"\w": "[A-Za-z0-9_]", r"\W": "[^A-Za-z0-9_]"}
 _INSIDE_CLASS = {r"\d": "0-9", r"\w": "A-Za-z0-9_"}
 _TOKEN = regex.compile(r"\\.|\[(?:\\.|[^\]\\])*+\]|\$", regex.DOTALL)
 _ESCAPE = regex.compile(r"(\\[dw])(-?)|\\.", regex.DOTALL)
+_PIECE = regex.compile(r"\\.|\[(?:\\.|[^\]\\])*+\]|\{(?P<least>[0-9]+)(?:,[0-9]*)?\}|.", regex.DOTALL)
+# It would let spaces and comments hide a count.
+_VERBOSE = regex.compile(r"\(\?[A-Za-z0-9]*x[A-Za-z0-9-]*[:)]")
 
 
 class TooSlow(budget.Exhausted):
@@ -23,7 +27,27 @@ class TooSlow(budget.Exhausted):
 @lru_cache(maxsize=4096)
 def compiled(pattern: str) -> regex.Pattern[str]:
     """Raises regex.error."""
+    if unrolled_size(pattern) > MAX_UNROLLED or ("{" in pattern and _VERBOSE.search(pattern)):
+        raise regex.error("it repeats too much")
     return regex.compile(_TOKEN.sub(_translate, pattern))
+
+
+def unrolled_size(pattern: str) -> int:
+    """Compiling copies whatever must repeat, so a{1000000} takes 280 MB. Stops counting past the limit."""
+    total, last, opened_at = 0, 0, []
+    for piece in _PIECE.finditer(pattern):
+        if piece["least"] or piece[0] == "+":
+            added = last * int(piece["least"].lstrip("0")[:9] or 0) if piece["least"] else last
+            total, last = total + added, 0
+        elif piece[0] == "(":
+            opened_at.append(total)
+        elif piece[0] == ")" and opened_at:
+            last = total - opened_at.pop()
+        else:
+            total, last = total + 1, 1
+        if total > MAX_UNROLLED:
+            break
+    return total
 
 
 def matches(pattern: str, text: str) -> bool:

@@ -11,11 +11,15 @@ from registry.models import Service, Tool
 from tests.support.world import SECRET, TEXT, World, shop, tool
 
 ORDER = tool("get_order", "GET /orders/{order_id}", {"order_id": TEXT}, ["order_id"])
+REFUND = tool("refund", "POST /refunds", {"order_id": TEXT})
+APPROVAL = {"decision": "approve", "revision": 1}
 ROUTES = [
     ("GET", "tools"),
     ("GET", "tools/get_order"),
     ("DELETE", "tools/get_order"),
     ("POST", "tools/get_order/publish"),
+    ("POST", "tools/get_order/decision"),
+    ("DELETE", "tools/get_order/draft"),
     ("POST", "tools/get_order/enable"),
     ("POST", "tools/get_order/disable"),
     ("GET", "tools/get_order/revisions"),
@@ -33,6 +37,7 @@ def asking(world, *roles, owns=False):
     key = world.person_key(person)
 
     def ask(method, path, body=None, **headers):
+        body = body or (APPROVAL if path.endswith("decision") else None)
         headers = {name.replace("_", "-"): value for name, value in headers.items()}
         return world.request(method, f"/reach/registry/{path}", body, key, headers)
 
@@ -94,6 +99,37 @@ def test_an_earlier_revision_is_read_and_published_again(owner):
     seen = [(each["meta"]["revision"], each["description"], each["meta"]["published"]) for each in revisions]
     assert seen == [(3, "One.", True), (2, "Two.", False), (1, "One.", False)]
     assert owner("POST", "tools/get_order/publish", {"revision": 9}).status_code == 404
+
+
+def test_a_write_waits_for_a_second_person(world, owner, operator):
+    meta = owner("PUT", "tools/refund", REFUND).json()["meta"]
+    assert (meta["state"], meta["waiting_because"]) == ("waiting", ["It is a write that can run without approval."])
+    assert owner("POST", "tools/refund/publish").json()["meta"]["state"] == "waiting"
+    assert owner("POST", "tools/refund/decision", APPROVAL).status_code == 403
+    assert operator("PUT", "tools/refund", REFUND).json()["meta"]["state"] == "waiting"
+    assert world.call("refund", {})["status"] == "tool_not_found"
+    assert operator("POST", "tools/refund/decision", APPROVAL).json()["meta"]["state"] == "published"
+    assert world.call("refund", {})["status"] == "ok"
+
+
+def test_a_decision_covers_only_the_revision_that_was_read(owner, operator):
+    owner("PUT", "tools/refund", REFUND)
+    owner("PUT", "tools/refund", REFUND | {"description": "Other."})
+    assert operator("POST", "tools/refund/decision", APPROVAL).status_code == 409
+    rejection = {"decision": "reject", "revision": 2, "comment": "Add a limit."}
+    meta = operator("POST", "tools/refund/decision", rejection).json()["meta"]
+    assert (meta["state"], meta["declined"]["comment"]) == ("draft", "Add a limit.")
+
+
+def test_a_guard_is_not_loosened_alone_by_edit_rollback_or_deletion(world, owner):
+    world.apply(tools=[REFUND])
+    assert owner("PUT", "tools/refund", REFUND | {"confirmation_required": True}).json()["meta"]["state"] == "published"
+    assert owner("PUT", "tools/refund", REFUND).json()["meta"]["state"] == "waiting"
+    assert owner("POST", "tools/refund/publish", {"revision": 1}).json()["meta"]["state"] == "waiting"
+    assert world.call("refund", {})["status"] == "pending_approval"
+    assert owner("DELETE", "tools/refund/draft").json()["meta"]["revision"] == 2
+    owner("DELETE", "tools/refund")
+    assert owner("PUT", "tools/refund", REFUND).json()["meta"]["state"] == "waiting"
 
 
 def test_a_refusal_names_the_key_of_each_fault(owner):
@@ -212,7 +248,7 @@ def test_replies_fit_the_api_description(world, owner, operator):
     description = json.loads(Client().get("/docs/openapi.json").content)
     owner("PUT", "tools/get_order", ORDER)
     for ask in (owner, operator):
-        for method, path in [each for each in ROUTES if each[0] != "DELETE"]:
+        for method, path in [each for each in ROUTES if each[0] != "DELETE" and "decision" not in each[1]]:
             route = path.replace("get_order", "{name}").replace("shop", "{name}").replace("1", "{number}")
             replies = description["paths"][f"/reach/registry/{route}"][method.lower()]["responses"]
             schema = replies["200"]["content"]["application/json"]["schema"]

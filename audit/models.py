@@ -129,6 +129,7 @@ class ChangeLog(Row):
         PERSON = "person", _("Person")
         TEAM = "team", _("Group")
         CHANNEL = "channel", _("Notification channel")
+        CASE = "case", _("Eval case")
 
     actor = models.CharField(_("who"), max_length=200)
     source = models.CharField(_("through"), max_length=10, choices=Source)

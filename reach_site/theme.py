@@ -13,6 +13,7 @@ SECTIONS = [
         _("Registry"),
         [
             ("registry.Tool", _("Tools"), "construction"),
+            ("registry.EvalCase", _("Eval cases"), "fact_check"),
             ("registry.Service", _("Services"), "dns"),
             ("registry.Agent", _("Agents"), "smart_toy"),
             ("registry.Role", _("Agent roles"), "badge"),

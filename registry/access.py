@@ -4,7 +4,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from audit.models import ChangeLog
 from registry import grants
-from registry.models import Account, Service, Tool
+from registry.models import Account, EvalCase, Service, Tool
 
 _OPERATES = Q(is_operator=True) | Q(is_superuser=True)
 
@@ -42,6 +42,16 @@ def editors(tool: Tool) -> QuerySet[Account]:
 
 def visible_tools(person: Account) -> QuerySet[Tool]:
     return Tool.objects.filter(tenant_id=person.tenant_id) if person.is_auditor else editable_tools(person)
+
+
+def editable_cases(person: Account) -> QuerySet[EvalCase]:
+    """Those that expect no tool are the operators'."""
+    cases = EvalCase.objects.filter(tenant_id=person.tenant_id)
+    return cases if person.operates else cases.filter(tool__in=editable_tools(person))
+
+
+def visible_cases(person: Account) -> QuerySet[EvalCase]:
+    return EvalCase.objects.filter(tenant_id=person.tenant_id) if person.is_auditor else editable_cases(person)
 
 
 def reads_audit(person: Account) -> bool:

@@ -50,6 +50,7 @@ def checklist(tool: Tool) -> list[Item]:
         "fallback": (_("Fallback text"), "" if definition.fallback_text else _("Say what to tell users in an outage.")),
         "approval": (_("Approval on risky writes"), _approval(tool)),
         "try": (_("A successful try"), "" if success else _("This request has not had a successful call yet.")),
+        "eval": (_("An eval case"), "" if tool.cases.exists() else _("Give a sentence that should lead to this tool.")),
     }
     return [Item(key, *told) for key, told in advice.items()]
 

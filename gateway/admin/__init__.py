@@ -1,3 +1,3 @@
 """The audit's pages. Importing a module registers them."""
 
-from gateway.admin import calls, changes, conversations  # noqa: F401
+from gateway.admin import calls, cases, changes, conversations  # noqa: F401

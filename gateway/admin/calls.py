@@ -82,4 +82,5 @@ class CallAdmin(LogAdmin):
         calls, cut = traces(self.get_queryset(request), call_ids)
         context = {"calls": calls, "cut": cut, "request_id": request_id, "wanted": request_id or call_ids[0]}
         reads_conversations = access.reads_audit(person_of(request))
+        context["keeps_cases"] = person_of(request).operates or person_of(request).is_owner
         return self.page(request, "admin/audit/trace.html", title, reads_conversations=reads_conversations, **context)

@@ -1,4 +1,4 @@
-from typing import Any
+from typing import Any, Literal
 
 from drf_spectacular.utils import OpenApiParameter
 from pydantic import BaseModel, Field
@@ -26,11 +26,15 @@ class ToolList(BaseModel):
     )
 
 
+class ToolListing(ToolList):
+    discovery: Literal["search"] | None = Field(None, description="Present if the other tools are found by search.")
+
+
 class ToolsView(KeyedView):
     @described(
         "list_tools",
         "List the tools that this caller may call",
-        ToolList,
+        ToolListing,
         parameters=[*CONTEXT_HEADERS, OpenApiParameter("format", enum=FORMATS)],
     )
     def get(self, request: Request) -> Response:
@@ -39,4 +43,8 @@ class ToolsView(KeyedView):
         form = next((each for each in FORMATS if each == given), None)
         if given and not form:
             raise bad_request(f"There is no such format. Use one of: {', '.join(FORMATS)}.", "unknown_format")
-        return Response({"tools": offers.listed(offers.shown_to(self.caller()), form)})
+        caller = self.caller()
+        tools = offers.listed(offers.shown_to(caller), form)
+        return Response(
+            {"tools": tools} | ({"discovery": "search"} if caller.agent.definition.discovery == "search" else {})
+        )

@@ -14,14 +14,17 @@ from django.utils import timezone
 from registry import encryption
 from registry.actions.apply import apply
 from registry.actions.base import Actor, changing
+from registry.actions.cases import save_case
 from registry.actions.keys import create_key
 from registry.actions.people import PersonDefinition, save_person
 from registry.actions.tenants import ensure_tenant
+from registry.definitions.cases import parse_cases
 from registry.definitions.documents import DEFAULT_TENANT, parse_document
 from registry.management.base import read_file
 from registry.models import Account, Agent, Key, Service, Tenant, Tool
 
 DEFINITIONS = Path(__file__).with_name("shop.yaml")
+CASES = Path(__file__).with_name("cases.yaml")
 SERVICE, AGENT = "shop", "demo-agent"
 PEOPLE: dict[str, dict[str, Any]] = {
     "operator": {"superuser": True},
@@ -78,7 +81,10 @@ def install(demo: Demo, shop_url: str) -> Tenant:
 def _apply(tenant: Tenant, service: Service | None, environment: dict[str, str]) -> None:
     given = read_file(DEFINITIONS) | {"tenant": tenant.name}
     if not service:
-        apply(parse_document(given, environment, strict=True))
+        document = parse_document(given, environment, strict=True)
+        apply(document)
+        for case in parse_cases(read_file(CASES), {tool.name: tool for tool in document.tools}):
+            save_case(Actor.command_line(tenant), case)
         return
     moved = service.definition.dump()
     moved["base_url"] = environment["SHOP_URL"]

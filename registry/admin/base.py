@@ -84,6 +84,10 @@ class TenantAdmin(ModelAdmin):
         """The action that deletes. Without one, nothing can be deleted."""
         raise NotImplementedError
 
+    def logged_name(self, obj: Any) -> str:
+        """The name of its rows in the change log."""
+        return str(obj)
+
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         found = self.visible(person_of(request))
         return found if self.has_view_permission(request) else found.none()
@@ -127,7 +131,7 @@ class TenantAdmin(ModelAdmin):
         return framed(request, template, title, **{"opts": self.opts} | context)
 
     def history_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
-        query = {"kind": ",".join(self.change_kinds), "name": str(self.found(request, object_id))}
+        query = {"kind": ",".join(self.change_kinds), "name": self.logged_name(self.found(request, object_id))}
         return redirect(f"{reverse('admin:audit_changelog_changelist')}?{urlencode(query)}")
 
     def delete_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:

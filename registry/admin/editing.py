@@ -23,6 +23,10 @@ class DefinitionAdmin(TenantAdmin):
         """More context for `edit_template`."""
         return {}
 
+    def get_changeform_initial_data(self, request: HttpRequest) -> dict[str, Any]:
+        """What an add page starts with. Django would let a link fill in any field."""
+        return {}
+
     @sensitive_variables()
     def changeform_view(
         self, request: HttpRequest, object_id: str | None = None, form_url: str = "", extra_context: Any = None
@@ -32,6 +36,8 @@ class DefinitionAdmin(TenantAdmin):
         if not editable and (request.method == "POST" or not subject):
             raise PermissionDenied
         form = self.definition_form(actor_of(request), subject, request.POST if request.method == "POST" else None)
+        if not subject and not form.is_bound:
+            form.initial.update(self.get_changeform_initial_data(request))
         if saved := attempt(form, form.save):
             if saved == request.user:
                 # A new password ends every session but this one.

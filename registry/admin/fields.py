@@ -8,7 +8,7 @@ from unfold import widgets
 
 
 class Text(forms.CharField):
-    def __init__(self, label: Any, help_text: Any = "", example: str = "", required: bool = False) -> None:
+    def __init__(self, label: Any, help_text: Any = "", example: Any = "", required: bool = False) -> None:
         widget = widgets.UnfoldAdminTextInputWidget({"placeholder": example, "autocomplete": "off"})
         super().__init__(label=label, help_text=help_text, required=required, widget=widget)
 

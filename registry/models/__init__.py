@@ -1,5 +1,6 @@
 from registry.models.accounts import Account, Key, Role, Team
 from registry.models.agents import Agent
+from registry.models.cases import EvalCase
 from registry.models.channels import Channel
 from registry.models.grants import (
     ServiceGroupPermission,
@@ -17,6 +18,7 @@ __all__ = [
     "Account",
     "Agent",
     "Channel",
+    "EvalCase",
     "Generation",
     "ImportedOperation",
     "Key",

@@ -16,6 +16,9 @@ PAGES = [page for page in sorted((ROOT / "docs").rglob("*.md")) if any(block.run
 REPLIES = {
     "Where is order DD2024001?": [call("query_order", order_id="DD2024001")],
     "Is SKU-001 in stock?": [call("check_stock", sku="SKU-001")],
+    "查一下订单ORD-20250101-001的状态": [call("query_order_status", order_id="ORD-20250101-001")],
+    "订单DD2024001退3元": [call("create_refund", order_id="DD2024001", amount=3)],
+    "你好，你是谁？": ["我是店铺助手。"],
 }
 
 
@@ -31,7 +34,7 @@ def test_the_examples_run_as_written(page, shop_demo, model, upstream, monkeypat
         "REVIEWER_KEY": "REVIEWER_KEY" in text and shop_demo.reviewer_key,
         "OPERATOR_KEY": "OPERATOR_KEY" in text and shop_demo.operator_key,
     }
-    for name, value in environment.items():
+    for name, value in (environment | {"token": ""}).items():
         monkeypatch.setenv(name, value or "")
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)

@@ -14,7 +14,9 @@ from django.db.models import Max
 
 from audit.models import ChangeLog
 from gateway.models import Entry, StoredResult
+from registry.actions.cases import save_case
 from registry.actions.channels import ChannelDefinition, save_channel
+from registry.definitions.cases import Case
 from registry.models import Agent, Channel, Team, Tool
 from tests.support.forms import add
 from tests.support.routes import routes
@@ -50,6 +52,7 @@ def furnished(upstream, mark):
         world.person("owner", "reviewer", username=f"{mark}-{world.tenant}", groups=[mark], tools=["same"])
     )
     save_channel(world.actor, ChannelDefinition(name=mark, group=mark, url="json://chat.example.com/hook"))
+    save_case(world.actor, Case(sentence=mark, tool="same"))
     ids = {"headers": {"X-Request-Id": "same"}, **user(mark, session_id="same")}
     world.call(f"{mark}_pay", **ids)
     world.call("same", {"text": mark}, **ids)

@@ -18,7 +18,7 @@ from reach import model_output, strict_json
 from reach.arguments import BadArguments, Schema, fit
 from reach.envelope import Envelope
 from reach.tools.http import Failed
-from reach.tools.spec import CallContext, ToolSpec, keywords_for
+from reach.tools.spec import CallContext, Refusal, ToolSpec, keywords_for
 
 logger = logging.getLogger("reach")
 
@@ -46,6 +46,8 @@ def run(spec: ToolSpec, given: Any, context: CallContext) -> Envelope:
     except BadArguments as error:
         details = [{"field": each.field, "message": each.message} for each in error.problems]
         result = envelope("validation_error", spec.name, error=str(error), details=details)
+    except Refusal as refusal:
+        result = envelope("error", spec.name, error=str(refusal)[:1000])
     except Failed as error:
         result = envelope(error.status, spec.name, error=str(error))
     except Exception as error:

@@ -7,6 +7,7 @@ from typing import Any
 
 from reach import formats, model_output
 from reach.client import Client
+from reach.client.exchange import run
 from reach.client.routes import CallOptions
 from reach.envelope import Envelope
 from reach.formats import Offer, ProviderCall
@@ -18,8 +19,9 @@ from reach.tools.spec import CallContext, ToolSpec
 
 # With more than this many, a model is offered only those that a search finds.
 MAX_OFFERED = 40
-MAX_FOUND = 20
-MAX_QUERY_CHARS = 1000
+FOUND_A_TURN = 10
+MAX_KEPT = 10
+MAX_QUERY_CHARS = 2000
 MAX_CALLS_A_STEP = 20
 
 
@@ -45,12 +47,12 @@ class Toolbox:
     def discover(self, words: str) -> None:
         if not self._gateway:
             return
-        self._listed = self._gateway.tools("openai")
-        if len(self._listed) <= MAX_OFFERED:
-            self._found = {}
+        listing = run(self._gateway._ask("GET", "tools", format="openai"), self._gateway._http)
+        if listing.get("discovery") != "search" and len(listing["tools"]) <= MAX_OFFERED:
+            self._listed, self._found = listing["tools"], {}
         else:
             self._listed = []
-            self._remember(self._gateway.search(words[:MAX_QUERY_CHARS], limit=10, format="openai"))
+            self._remember(self._gateway.search(words[:MAX_QUERY_CHARS], limit=FOUND_A_TURN, format="openai"))
 
     @property
     def offered(self) -> list[Message]:
@@ -85,7 +87,7 @@ class Toolbox:
     def _remember(self, tools: list[Message]) -> None:
         newest = {each["function"]["name"]: each for each in tools}
         older = [(name, tool) for name, tool in self._found.items() if name not in newest]
-        self._found = newest | dict(older[: max(MAX_FOUND - len(newest), 0)])
+        self._found = newest | dict(older[:MAX_KEPT])
 
     def _spec(self, call: ProviderCall) -> ToolSpec | None:
         specs = map(self._local.get, model_output.names_to_try(call.name))

@@ -63,6 +63,8 @@ def test_tools_are_listed_called_and_paged(connect, upstream):
     listed = client.execute("get_order", {"id": 7}, usage={"prompt_tokens": 9}, intent="查订单")
 
     assert "get_order" in [each["name"] for each in client.tools("anthropic")]
+    assert client.search("my parcel", limit=1, format="openai")[0]["function"]["name"] == "get_order"
+    assert client.route("my parcel")["tool"] == "get_order"
     assert (listed["status"], upstream.only.target) == ("ok", "/orders?id=7")
     assert client.get_result(listed["result_id"], offset=98) == {"data": [98, 99], "total": 100}
     assert client.execute(model_output='{"name": "pay", "arguments": {}}')["status"] == "validation_error"
@@ -223,3 +225,4 @@ def test_langchain_binds_and_runs_the_tools(connect, upstream):
     assert (message.tool_call_id, message.artifact["status"]) == ("c1", "ok") and '"done":true' in message.content
     assert upstream.only.target == "/orders?id=7&self=a&run_manager=b"
     assert "validation_error" in refused.content
+    assert [each.name for each in gateway_tools(client, query="parcel")] == ["get_order"]

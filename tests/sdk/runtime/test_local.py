@@ -7,7 +7,7 @@ import threading
 
 import pytest
 
-from reach import AgentRuntime, CallContext, HTTPTool, ModelError, ToolSpec, reach_tool
+from reach import AgentRuntime, CallContext, HTTPTool, ModelError, Refusal, ToolSpec, reach_tool
 from tests.support.model import call
 from tests.support.upstream import Answer
 
@@ -143,6 +143,14 @@ def test_a_function_that_fails_overruns_or_says_too_much(results):
 
     assert statuses(seen) == ["error", "timeout", "unknown", "ok", "ok"]
     assert (seen[0]["error"], seen[3]["truncated"], seen[4]["data"][0]) == ("KeyError: 'order'", True, None)
+
+
+def test_a_refusal_reaches_the_model_in_its_own_words(results):
+    def ship():
+        raise Refusal("It has shipped already.")
+
+    (refused,) = results(call("ship"), tools=[ship])
+    assert (refused["status"], refused["error"]) == ("error", "It has shipped already.")
 
 
 def test_the_oldest_turns_are_dropped_whole(model, runtime_with):

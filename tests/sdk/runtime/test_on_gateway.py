@@ -7,7 +7,7 @@ from gateway.models import Entry
 from reach import AgentRuntime, Client, GatewayError, ModelError, ToolSpec
 from tests.support.model import call
 from tests.support.upstream import Answer
-from tests.support.world import INTEGER, TEXT, tool
+from tests.support.world import INTEGER, TEXT, bot, tool
 
 REFUND = [
     call("get_order", id="A1"),
@@ -110,6 +110,18 @@ def test_local_and_gateway_tools_share_one_order(start, model, upstream):
 
     assert [each["status"] for each in seen] == ["ok", "ok", "error", "skipped", "tool_not_found"]
     assert {"here", "notify"} <= set(seen[-1]["available_tools"]) and paths(upstream) == ["/notes"]
+
+
+@pytest.mark.parametrize(("discovery", "others"), [("search", 0), ("all", 40)])
+def test_tools_are_searched_for_and_stay_on_offer(start, model, world, discovery, others):
+    world.apply(tools=[tool(f"other_{n}") for n in range(others)], agents=[bot(discovery=discovery, pinned=["notify"])])
+    model.replies = {"refund": ["Which one?"], "Yes": ["Fine."]}
+    runtime = start()
+    runtime.chat("refund")
+    runtime.chat("Yes")
+
+    offered = [{each["function"]["name"] for each in request["tools"]} for request in model.requests]
+    assert offered == [{"refund", "notify"}] * 2
 
 
 def test_a_gateway_that_fails_mid_turn_leaves_every_call_answered(model, upstream):

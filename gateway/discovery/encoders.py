@@ -37,7 +37,7 @@ class Encoder(Protocol):
 
 
 def configured() -> Encoder | None:
-    if not (model := settings.REACH_EMBEDDING_MODEL):
+    if (model := settings.REACH_EMBEDDING_MODEL) in ("", "off"):
         return None
     if settings.REACH_EMBEDDING_URL:
         return Hosted(settings.REACH_EMBEDDING_URL, model, settings.REACH_EMBEDDING_KEY)

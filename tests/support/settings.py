@@ -12,7 +12,7 @@ for name in [name for name in os.environ if name.startswith("REACH_") or name ==
 os.environ["REACH_HOME"] = tempfile.mkdtemp(prefix="reach-tests-")
 os.environ["DATABASE_URL"] = new_database_url()
 # Only the tests of embeddings fetch a model.
-os.environ["REACH_EMBEDDING_MODEL"] = ""
+os.environ["REACH_EMBEDDING_MODEL"] = "off"
 atexit.register(shutil.rmtree, os.environ["REACH_HOME"], ignore_errors=True)
 
 from reach_site.settings import *  # noqa: E402, F403

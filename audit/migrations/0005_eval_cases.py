@@ -4,15 +4,30 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('audit', '0004_sign_in_source'),
+        ("audit", "0004_sign_in_source"),
     ]
 
     operations = [
         migrations.AlterField(
-            model_name='changelog',
-            name='kind',
-            field=models.CharField(choices=[('tenant', 'Tenant'), ('service', 'Service'), ('tool', 'Tool'), ('draft', 'Draft of a tool'), ('agent', 'Agent'), ('role', 'Agent role'), ('key', 'Key'), ('person', 'Person'), ('team', 'Group'), ('channel', 'Notification channel'), ('case', 'Eval case')], max_length=10, verbose_name='kind'),
+            model_name="changelog",
+            name="kind",
+            field=models.CharField(
+                choices=[
+                    ("tenant", "Tenant"),
+                    ("service", "Service"),
+                    ("tool", "Tool"),
+                    ("draft", "Draft of a tool"),
+                    ("agent", "Agent"),
+                    ("role", "Agent role"),
+                    ("key", "Key"),
+                    ("person", "Person"),
+                    ("team", "Group"),
+                    ("channel", "Notification channel"),
+                    ("case", "Eval case"),
+                ],
+                max_length=10,
+                verbose_name="kind",
+            ),
         ),
     ]

@@ -5,26 +5,39 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('registry', '0003_keyring_and_sign_in'),
+        ("registry", "0003_keyring_and_sign_in"),
     ]
 
     operations = [
         migrations.CreateModel(
-            name='EvalCase',
+            name="EvalCase",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('sentence', models.TextField(verbose_name='sentence')),
-                ('details', models.TextField(default='{}')),
-                ('tenant', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, to='registry.tenant', verbose_name='tenant')),
-                ('tool', models.ForeignKey(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='cases', to='registry.tool', verbose_name='tool')),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("sentence", models.TextField(verbose_name="sentence")),
+                ("details", models.TextField(default="{}")),
+                (
+                    "tenant",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, to="registry.tenant", verbose_name="tenant"
+                    ),
+                ),
+                (
+                    "tool",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="cases",
+                        to="registry.tool",
+                        verbose_name="tool",
+                    ),
+                ),
             ],
             options={
-                'verbose_name': 'eval case',
-                'verbose_name_plural': 'eval cases',
-                'ordering': ['pk'],
-                'default_permissions': (),
+                "verbose_name": "eval case",
+                "verbose_name_plural": "eval cases",
+                "ordering": ["pk"],
+                "default_permissions": (),
             },
         ),
     ]

@@ -83,11 +83,11 @@ def test_search_alone_needs_no_model(evaluate):
 
 
 def test_a_regression_fails_though_the_total_is_the_same_and_keeps_its_baseline(evaluate, world, tmp_path):
-    cases, saved = [case("库存", "stock"), case("存货", "stock")], tmp_path / "run.json"
+    cases, saved = [case("库存", "stock"), case("余量", "stock")], tmp_path / "run.json"
     evaluate(cases, "--save", saved)
     before = saved.read_text()
     assert "FAILED" not in evaluate([*cases, case("zzz", "stock")], "--baseline", saved)
-    world.publish("stock", keywords=["存货"])
+    world.publish("stock", keywords=["余量"])
     world.publish("refund", keywords=["库存"])
 
     printed = evaluate(cases, "--baseline", saved, "--save", saved)

@@ -6,7 +6,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("registry", "0003_keyring_and_sign_in"),
+        ("registry", "0004_imported_operations"),
     ]
 
     operations = [

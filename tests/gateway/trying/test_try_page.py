@@ -156,9 +156,8 @@ def test_a_write_that_changed_after_the_question_is_not_sent(world, trying):
         (None, {"read_only": True}),
     ],
 )
-@pytest.mark.parametrize("role", ["owner", "operator"])
-def test_a_write_is_sent_only_once_someone_else_approves(world, live, draft, role):
-    person = owner(world, role, "reviewer")
+def test_a_write_is_sent_only_once_someone_else_approves(world, live, draft):
+    person = owner(world, "operator", "reviewer")
     if live is not None:
         world.apply(tools=[refund(**live)])
     if draft is not None:

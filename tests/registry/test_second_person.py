@@ -151,3 +151,8 @@ def test_moving_a_tool_to_a_waived_service_does_not_shed_its_guards(world):
 def test_the_command_line_needs_no_second_person(world):
     world.apply(tools=[refund()])
     assert stored(world, "refund").published
+
+
+def test_the_registry_api_is_bound_too(world, ann):
+    reply = world.request("PUT", "/reach/registry/tools/refund", refund(), key=world.person_key(ann))
+    assert (reply.json()["meta"]["state"], world.call("refund")["status"]) == ("waiting", "tool_not_found")

@@ -7,6 +7,7 @@ import pytest
 from audit.models import ChangeLog
 from gateway.approvals import running
 from registry.export import export
+from registry.models import Tool
 from tests.support.depots import DATABASES
 from tests.support.processes import free_port
 from tests.support.sql_servers import PASSWORD
@@ -129,3 +130,14 @@ def test_a_write_to_a_server_that_is_down_was_not_sent_and_the_move_voids_an_app
     assert (reply["status"], reply["retryable"]) == ("unavailable", True)
     assert "127.0.0.1" not in reply["error"]
     assert decide(world, held).status_code == 409
+
+
+@pytest.mark.parametrize("depot", ["http", "python", "grpc", "sqlite"], indirect=True)
+def test_a_try_shows_what_runs_and_the_masked_reply(world, depot):
+    depot.publish("stock", response={"mask": ["phone"]})
+    url = f"/admin/registry/tool/{Tool.objects.get(tenant=world.tenant, name='stock').pk}/try/"
+    given = {"revision": 1, "argument-0": "K4", "confirmed": "yes"}
+    page = world.signed_in(world.person("operator")).post(url, given)
+    assert page.context["outcome"].envelope["status"] == "ok" and "K4" in page.context["outcome"].request
+    assert "qty" in [tick.name for tick in page.context["ticks"]]
+    assert "13800138000" not in page.text and SECRET not in page.text

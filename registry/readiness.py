@@ -73,7 +73,9 @@ def _success(tool: Tool) -> ToolCallLog | None:
 
 
 def _description(tool: ToolDefinition) -> str:
-    width = sum(2 if unicodedata.east_asian_width(each) == "W" else 1 for each in tool.description.strip())
+    # An import with nothing better to say gives the route.
+    told = re.sub(r"^[A-Z]+ /\S*$", "", tool.description.strip())
+    width = sum(2 if unicodedata.east_asian_width(each) == "W" else 1 for each in told)
     return "" if width >= MIN_DESCRIPTION_WIDTH else _("Say what it does, when to use it, and what comes back.")
 
 

@@ -85,7 +85,10 @@ def preview(request: HttpRequest, token: str) -> HttpResponse:
         if chosen := [item for number, item in enumerate(plan.items) if str(number) in ticked]:
             return _import(request, plan, chosen)
         messages.error(request, gettext("Tick at least one operation."))
-    return page(request, "preview", gettext("Import from OpenAPI"), plan=plan, **_listing(plan))
+    title = (
+        gettext("Import “%s”") % plan.description.title if plan.description.title else gettext("Import from OpenAPI")
+    )
+    return page(request, "preview", title, plan=plan, **_listing(plan))
 
 
 def _source_page(

@@ -63,8 +63,8 @@ class Plan:
         self.gone = self._link()
         try:
             self._convert()
-        except TooComplex:
-            raise invalid("", _("The document's references multiply into too many values. Split it.")) from None
+        except TooComplex as error:
+            raise error.refusal() from None
         for item in progress(self.items):
             try:
                 self._check(item)

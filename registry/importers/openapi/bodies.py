@@ -68,11 +68,11 @@ def _field(shapes: Shapes, name: str, shape: Shape, required: bool, encoding: An
 
 
 def _add_fields(request: Request, fields: list[Field]) -> None:
-    files = [each for each in fields if each.schema.is_file and request.body != "json"]
+    only_files = all(each.schema.is_file for each in fields)
     for each in fields:
-        if each in files:
+        if each.schema.is_file and request.body != "json":
             reason = _("“%s” is a file, which a model cannot give.") % text(each.sent_as)
-            leave_out(request, reason, required=each.required or len(files) == len(fields))
+            leave_out(request, reason, required=each.required or only_files)
         else:
             request.add(each)
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import Any
 from urllib.parse import unquote
 
@@ -24,6 +25,9 @@ _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 class TooComplex(Exception):
     """Unlike Invalid, it is the whole document's fault and not one operation's."""
+
+    def refusal(self) -> Invalid:
+        return invalid("", _("The document's references multiply into too many values. Split it."))
 
 
 def mapping(value: Any) -> Document:
@@ -85,11 +89,12 @@ class Description:
         if version.partition(".")[0] not in ("2", "3"):
             raise invalid("", _("Version %s is not supported. Use OpenAPI 3.0 or 3.1, or Swagger 2.") % version)
         self.title = text(mapping(self.root.get("info")).get("title"), 200)
-        self.operations: list[Operation] = []
-        for operation in self._operations():
-            self.operations.append(operation)
-            if len(self.operations) > MAX_OPERATIONS:
-                raise invalid("", _("The document has more than %d operations. Split it.") % MAX_OPERATIONS)
+        try:
+            self.operations = list(islice(self._operations(), MAX_OPERATIONS + 1))
+        except TooComplex as error:
+            raise error.refusal() from None
+        if len(self.operations) > MAX_OPERATIONS:
+            raise invalid("", _("The document has more than %d operations. Split it.") % MAX_OPERATIONS)
         if not self.operations:
             raise invalid("", _("The document has no operations under “paths”."))
 

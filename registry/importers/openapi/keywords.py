@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 import regex
 
 from reach import strict_json
 from reach.arguments import patterns
+from reach.arguments.formats import FORMATS
 from registry.importers.arguments import Document
 from registry.importers.openapi.document import is_on, listed, mapping, text
 
@@ -24,6 +26,7 @@ _TYPES = {
 _COUNTS = ("Length", "Items", "Properties")
 _LOWER = ("minimum", "exclusiveMinimum", *(f"min{each}" for each in _COUNTS))
 _UPPER = ("maximum", "exclusiveMaximum", *(f"max{each}" for each in _COUNTS))
+_CONSTRAINTS = [key for key in ("type", "pattern", *_LOWER, *_UPPER) if not key.startswith("exclusive")]
 
 
 def plain_keywords(parts: list[Document], nullable: bool) -> Document:
@@ -46,14 +49,22 @@ def plain_keywords(parts: list[Document], nullable: bool) -> Document:
             for key, null in (("type", "null"), ("enum", None))
             if null not in found.get(key, [null])
         }
+    if "examples" in found and not FORMATS.conforms(found["examples"][0], found.get("format", "")):
+        del found["examples"]
     if len(found.get("type", ())) == 1:
         found["type"] = found["type"][0]
     return found
 
 
+def unread(parts: list[Document], found: Document) -> list[str]:
+    """The constraints that were given, and that `plain_keywords` could not use."""
+    given = {key for part in parts for key in _CONSTRAINTS if part.get(key) not in (None, "")}
+    return sorted(key for key in given if key not in found and f"exclusive{key.title()}" not in found)
+
+
 def samples(holder: Document) -> list[Any]:
     """At most one short example, from any of the places where a schema or a parameter may have it."""
-    named = [mapping(each).get("value") for each in list(mapping(holder.get("examples")).values())[:1]]
+    named = [mapping(each).get("value") for each in islice(mapping(holder.get("examples")).values(), 1)]
     given = [holder.get("example"), holder.get("x-example"), *listed(holder.get("examples"))[:1], *named]
     return [each for each in given if each is not None and _is_short(each)][:1]
 
@@ -98,7 +109,7 @@ def _of_part(part: Document, types: list[str]) -> Iterator[tuple[str, Any]]:
 
 def _limits(part: Document) -> Iterator[tuple[str, Any]]:
     for key in (*_LOWER, *_UPPER, "multipleOf"):
-        value = part.get(key)
+        value = _as_type(part.get(key), ["number"])
         if not isinstance(value, int | float) or isinstance(value, bool) or not abs(value) < 1e308:
             continue
         if key.endswith(_COUNTS):

@@ -7,6 +7,7 @@ from django.utils.translation import gettext as _
 
 from registry.importers.arguments import Document
 from registry.importers.names import unused
+from registry.importers.openapi.keywords import unread
 from registry.importers.openapi.shapes import Shape
 
 MAX_SCHEMA_CHARS = 100_000
@@ -54,6 +55,8 @@ class SchemaWriter:
                 self.chars += shape.chars
                 self._levels[shape] = level
                 self.notes += [_("%s That part takes any value.") % fault for fault in shape.gathered.faults[:3]]
+                for keyword in unread(shape.gathered.parts, shape.plain):
+                    self.notes.append(_("A schema's “%s” could not be read, and is not checked.") % keyword)
                 waiting += [(child, level + 1) for child in shape.children]
         return uses
 

@@ -1,6 +1,7 @@
 """One operation as a tool's definition."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Container
 from dataclasses import dataclass
@@ -75,4 +76,5 @@ class Converter:
 
 
 def _id_words(operation: Operation) -> list[str]:
-    return names.words(_GENERATED_SUFFIX.sub("", operation.id)) if operation.id.isascii() else []
+    plain = unicodedata.normalize("NFKC", operation.id)
+    return names.words(_GENERATED_SUFFIX.sub("", plain)) if plain.isascii() else []

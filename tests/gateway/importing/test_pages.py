@@ -108,3 +108,8 @@ def test_the_pages_are_for_those_who_may_build_on_the_service(world, owner, upst
     assert "None of your services" in ungranted.post(CURL, {"text": f"curl {upstream.url}/a"}).text
     assert "theirs" not in owner.get(CURL).text + owner.get(OPENAPI).text
     assert not drafts(world) and not drafts(other)
+
+
+def test_a_route_does_not_pass_for_a_description(world, owner):
+    pasted = owner.post(CURL, {"text": f"curl {world.upstream.url}/customers/7/orders/8/refunds"}, follow=True)
+    assert "Say what it does" in pasted.text

@@ -170,9 +170,9 @@ def test_credentials_are_not_arguments(world):
 
 def test_flawed_keywords_are_mended_or_dropped(world):
     fields = {
-        "a": {"type": "Int", "minimum": 0, "exclusiveMinimum": True, "required": True, "maximum": "many"},
+        "a": {"type": "Int", "minimum": "0", "exclusiveMinimum": True, "required": True, "maximum": "many"},
         "b": {"type": "string", "enum": [1, 2], "pattern": "(", "description": "x\x00"},
-        "c": {"type": "string", "pattern": "(a{9999}){9999}"},
+        "c": {"type": "string", "pattern": "(a{9999}){9999}", "format": "date", "example": "9/4/2031"},
         "d": ref("Missing"),
         "e": {"$ref": "other.yaml#/E"},
     }
@@ -181,11 +181,12 @@ def test_flawed_keywords_are_mended_or_dropped(world):
         "a",
         a={"type": "integer", "exclusiveMinimum": 0},
         b={"type": "string", "description": "x", "enum": ["1", "2"]},
-        c=TEXT,
+        c=TEXT | {"format": "date"},
         d={},
         e={},
     )
-    assert ["leads nowhere" in item.notes[0], "leaves the document" in item.notes[1]] == [True, True]
+    for note, words in zip(item.notes, ["“maximum”", "“pattern”", "leads nowhere", "leaves the document"], strict=True):
+        assert words in note
 
 
 def test_each_skipped_operation_has_its_reason_and_the_rest_import(world):
@@ -247,6 +248,8 @@ def test_a_document_that_multiplies_past_the_limit_is_refused_whole(world, monke
     wide = obj(**{f"p{number}": {"description": "x" * 400} for number in range(100)})
     with pytest.raises(Invalid, match="multiply"):
         imported(world, document({f"/t/{n}": {"post": body(ref("Wide"))} for n in range(50)}, Wide=wide))
+    with pytest.raises(Invalid, match="multiply"):
+        imported(world, document({f"/t/{n}": ref("Wide") for n in range(999)}, Wide=wide["properties"]))
     assert world.get("/reach/tools")["tools"] == []
 
 

@@ -33,7 +33,7 @@ PEOPLE = {
     "superuser": (["reviewer"], {"superuser": True, "groups": [OURS]}),
 }
 # Between them they pass each route's check of its body, so that the object is looked for.
-BODIES = [None, {"decision": "approve"}, {"outcome": "succeeded"}]
+BODIES = [None, {"decision": "approve"}, {"decision": "approve", "revision": 1}, {"outcome": "succeeded"}]
 QUESTIONS = [{"query": THEIRS[2:]}, {"name": THEIRS[1:], "arguments": {}}, {"calls": [{"name": THEIRS[1:]}]}]
 _NOT_OBJECTS = {"app_label", "session_id", "number"}
 

@@ -16,6 +16,7 @@ install: .venv/product .venv/extras
 bench: install benchmarks/.venv/ready
 	$(BIN)/python -m benchmarks.calls $(ARGS)
 	$(BIN)/python -m benchmarks.large_replies
+	$(BIN)/python -m benchmarks.functions
 	$(BIN)/python -m benchmarks.scale
 
 drill: install

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from django.conf import settings
 from django.utils.translation import gettext as _
 
 from gateway.egress.deadline import Deadline
@@ -23,11 +22,11 @@ def offer_readers() -> None:
 
 def module_tools(module: str) -> list[dict[str, Any]]:
     """Raises Invalid."""
-    return _ask_worker(module, {"module": module}, "")
+    return _ask_worker(module, {"module": module, "seconds": pool.LOAD_SECONDS}, "")
 
 
 def _function_parameters(target: Function, service: LiveService | None) -> dict[str, Any]:
-    request = {"function": target.function, "listed": settings.REACH_TOOL_MODULES}
+    request = pool.request_for(target.function, pool.LOAD_SECONDS)
     return dict(_ask_worker(target.module, request, "python.function")[0]["parameters"])
 
 
@@ -35,7 +34,7 @@ def _ask_worker(module: str, request: dict[str, Any], key: str) -> list[dict[str
     refuse_any(module_faults(module, key))
     worker, deadline = pool.Worker(), Deadline.after(pool.LOAD_SECONDS)
     try:
-        worker.send(request | {"seconds": deadline.left}, deadline)
+        worker.send(request, deadline)
         reply = worker.receive(deadline)
     except (EOFError, OSError):
         raise invalid(key, _("Importing %s ended the process, or did not finish.") % module) from None

@@ -35,7 +35,8 @@ class DefinitionAdmin(TenantAdmin):
         editable = self.has_change_permission(request, subject)
         if not editable and (request.method == "POST" or not subject):
             raise PermissionDenied
-        form = self.definition_form(actor_of(request), subject, request.POST if request.method == "POST" else None)
+        posted = (request.POST, request.FILES) if request.method == "POST" else ()
+        form = self.definition_form(actor_of(request), subject, *posted)
         if not subject and not form.is_bound:
             form.initial.update(self.get_changeform_initial_data(request))
         if saved := attempt(form, form.save):

@@ -21,6 +21,11 @@ class Secret(forms.CharField):
         super().__init__(label=label, help_text=help_text, required=False, strip=strip, widget=widget)
 
 
+class Upload(forms.FileField):
+    def __init__(self, label: Any, help_text: Any = "") -> None:
+        super().__init__(label=label, help_text=help_text, required=False, widget=widgets.UnfoldAdminFileFieldWidget)
+
+
 class Lines(forms.CharField):
     """A list, one item a line."""
 

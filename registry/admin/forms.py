@@ -35,10 +35,12 @@ class DefinitionForm(forms.Form):
     # Keys that hold keys: with "auth" here, the field auth_type stands for auth.type.
     parts: tuple[str, ...] = ()
     superusers_only: tuple[str, ...] = ()
+    # Fields that stand for no key. `store` reads them itself.
+    extras: tuple[str, ...] = ()
 
-    def __init__(self, actor: Actor, subject: Any = None, data: Any = None) -> None:
+    def __init__(self, actor: Actor, subject: Any = None, data: Any = None, files: Any = None) -> None:
         self.actor, self.subject = actor, subject
-        super().__init__(data and data.copy())
+        super().__init__(data and data.copy(), files)
         self._load()
         self.initial["seen"] = self._digests()
         for name in self.superusers_only:
@@ -99,7 +101,7 @@ class DefinitionForm(forms.Form):
             self.initial[name] = ((self.stored.get(part) or {}) if part else self.stored).get(key)
 
     def _editable(self) -> list[str]:
-        return [name for name in self.fields if name != "seen"]
+        return [name for name in self.fields if name not in ("seen", *self.extras)]
 
     def _place(self, name: str) -> tuple[str, str]:
         part = next((part for part in self.parts if name.startswith(f"{part}_")), "")

@@ -1,3 +1,4 @@
+import base64
 from typing import Any
 
 from django.contrib import admin
@@ -10,8 +11,8 @@ from registry.admin import fields
 from registry.admin.badges import badge
 from registry.admin.editing import DefinitionAdmin
 from registry.admin.forms import DefinitionForm, Document, Section
-from registry.definitions import ServiceDefinition
-from registry.definitions.services import AUTH_KEYS, Breaker
+from registry.definitions import ServiceDefinition, databases
+from registry.definitions.services import AUTH_KEYS, KINDS_OF_KEYS, MAX_DESCRIPTOR_BYTES, Breaker, target_key_of
 from registry.errors import invalid
 from registry.models import Account, Service, Team, Tool
 
@@ -23,15 +24,34 @@ AUTH_TYPES = {
     "query": _("Key in the query string"),
     "oauth2_client": _("OAuth 2 client credentials"),
 }
+# By field, the addresses for which the page shows it.
+_ADDRESSES = {
+    "descriptor_set": "^grpcs?:",
+    "forget_descriptors": "^grpcs?:",
+    "path_prefixes": f"^(?!({'|'.join(databases.DIALECTS)})[+:])",
+    "health_path": f"^(?!(grpcs?|{'|'.join(databases.DIALECTS)})[+:])",
+}
 _AUTH_DETAILS = ("name", "username", "token_url", "client_id", "scope")
 
 
 class ServiceForm(DefinitionForm):
     name = fields.Text(_("Name"), _("Tools refer to the service by this name, so it stays."), "shop", required=True)
     base_url = fields.Text(
-        _("Base address"), _("Each tool's path is added to it."), "https://shop.example.com/v1", required=True
+        _("Base address"),
+        _(
+            "An HTTP API; a database, as postgresql://user:password@host/name, mysql://… or sqlite:////path; "
+            "or a gRPC server, as grpc://host:port or grpcs://host:port."
+        ),
+        "https://shop.example.com/v1",
+        required=True,
     )
     internal = fields.Switch(_("Internal"), _("Allows loopback and private addresses. Only a superuser can set this."))
+    descriptor_set = fields.Upload(
+        _("Descriptor set"), _("For a server without reflection: the file from protoc --descriptor_set_out.")
+    )
+    forget_descriptors = fields.Switch(
+        _("Remove the stored descriptor set"), _("The server is then asked by reflection.")
+    )
     auth_type = fields.Choice(_("Type"), choices=list(AUTH_TYPES.items()))
     auth_name = fields.Text(_("Name of the header or parameter"), example="X-Api-Key")
     auth_username = fields.Text(_("User name"))
@@ -55,9 +75,10 @@ class ServiceForm(DefinitionForm):
 
     model = Service
     parts = ("auth", "rate_limit", "breaker")
+    extras = ("descriptor_set", "forget_descriptors")
     superusers_only = ("internal",)
     sections = (
-        Section(_("Address"), _("Where the system lives."), ("name", "base_url", "internal")),
+        Section(_("Address"), _("Where the system lives."), ("name", "base_url", "internal", *extras)),
         Section(
             _("Authentication"),
             _("The secret is stored encrypted. No model, owner or page ever sees it again."),
@@ -94,6 +115,28 @@ class ServiceForm(DefinitionForm):
         for key in (*_AUTH_DETAILS, "secret"):
             types = [kind for kind, keys in AUTH_KEYS.items() if key in (*keys, "secret")]
             self.fields[f"auth_{key}"].widget.attrs |= {"data-shown-by": "auth_type", "data-shown-for": " ".join(types)}
+        for name in _ADDRESSES.keys() & self.fields.keys():
+            self.fields[name].widget.attrs["data-for-addresses"] = _ADDRESSES[name]
+        if not self.stored.get("descriptor_set"):
+            self.fields["forget_descriptors"].widget.attrs["data-for-addresses"] = "(?!)"
+        self._move_login()
+
+    def _move_login(self) -> None:
+        """Into the field that is never sent back, so that no refusal shows the password again."""
+        typed = self.data.get("base_url", "")
+        bare, user, password = databases.split_login(typed if "://" in typed else f"://{typed}")
+        if password and not typed.strip().lower().startswith(("http", "sqlite")):
+            login = {"auth_type": "basic", "auth_username": user, "auth_secret": password}
+            self.data.update(login | {"base_url": bare.removeprefix("://")})  # type: ignore[attr-defined]
+
+    def _for_its_kind(self, document: Document) -> Document:
+        kind = target_key_of(document["base_url"])
+        if upload := self.cleaned_data["descriptor_set"]:
+            document["descriptor_set"] = base64.b64encode(upload.read(MAX_DESCRIPTOR_BYTES + 4)).decode()
+        elif self.cleaned_data["forget_descriptors"]:
+            document.pop("descriptor_set", None)
+        # The page hides what other kinds of service use, whatever was typed there.
+        return {key: value for key, value in document.items() if kind in KINDS_OF_KEYS.get(key, [kind])}
 
     def store(self, document: Document) -> Service:
         people, groups = document.pop("owners", []), document.pop("owner_groups", [])
@@ -102,7 +145,7 @@ class ServiceForm(DefinitionForm):
             # The page hides the other types' fields, whatever was typed in them.
             unused = set(_AUTH_DETAILS) - set(AUTH_KEYS[kind])
             document["auth"] = {key: value for key, value in auth.items() if key not in unused}
-        definition = ServiceDefinition.parse(document)
+        definition = ServiceDefinition.parse(self._for_its_kind(document))
         self._need_secret(definition)
         service = services.save_service(self.actor, definition)
         services.set_owners(self.actor, service, people, groups)

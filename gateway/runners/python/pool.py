@@ -27,6 +27,10 @@ _PASSED = ("HOME", "LANG", "LC_ALL", "LC_CTYPE", "PATH", "PYTHONPATH", "SSL_CERT
 _START = "import sys; sys.path[:] = sys.argv[1:]; from gateway.runners.python.worker import main; main()"
 
 
+def request_for(function: str, seconds: float) -> dict[str, Any]:
+    return {"function": function, "listed": settings.REACH_TOOL_MODULES, "seconds": seconds}
+
+
 class Worker:
     def __init__(self) -> None:
         self._line, theirs = socket.socketpair()
@@ -41,13 +45,17 @@ class Worker:
             )
         self.loaded: set[str] = set()
         # The function that it is importing, which may go on after the call that asked for it has given up.
-        self.loading: str | None = None
+        self.loading = ""
         self.stopped = False
         self.used_at = time.monotonic()
 
     def send(self, request: dict[str, Any], deadline: Deadline) -> None:
         self._line.settimeout(deadline.left or 1e-6)
         self._line.sendall(wire.encode(request))
+
+    def start_loading(self, function: str) -> None:
+        self.send(request_for(function, LOAD_SECONDS), Deadline.after(1))
+        self.loading = function
 
     def receive(self, deadline: Deadline) -> dict[str, Any]:
         return wire.receive(self._line, settings.REACH_MAX_REPLY_BYTES, lambda: deadline.left)
@@ -88,6 +96,8 @@ class Pool:
                 raise
             if not worker.stopped:
                 self._keep(worker)
+            elif worker.loaded:
+                self._replace(worker)
         finally:
             self._turns.release()
 
@@ -107,6 +117,13 @@ class Pool:
             return Worker()
         except OSError:
             raise Ended(NotSent("No worker for functions could be started.")) from None
+
+    def _replace(self, stopped: Worker) -> None:
+        """At once, so that the next call need not wait for an import."""
+        with suppress(OSError):
+            worker = Worker()
+            worker.start_loading(min(stopped.loaded))
+            self._keep(worker)
 
     def _keep(self, worker: Worker) -> None:
         worker.used_at = time.monotonic()

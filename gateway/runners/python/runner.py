@@ -49,11 +49,11 @@ class PreparedFunction:
         try:
             while worker.loading or function not in worker.loaded:
                 if not worker.loading:
-                    worker.send(self._request(pool.LOAD_SECONDS), Deadline.after(1))
-                    worker.loading = function
+                    worker.start_loading(function)
                 if not worker.has_spoken(deadline.left):
                     return _LOADING
-                loaded, worker.loading, reply = worker.loading, None, worker.receive(Deadline.after(1))
+                loaded, reply = worker.loading, worker.receive(Deadline.after(1))
+                worker.loading = ""
                 if "unusable" not in reply:
                     worker.loaded.add(loaded)
                 elif loaded == function:
@@ -63,9 +63,12 @@ class PreparedFunction:
         return None if deadline.left else _LOADING
 
     def _call(self, worker: Worker, attempt: Attempt) -> Outcome:
-        request = self._request(attempt.deadline.left) | {"arguments": self.arguments, "context": _context(attempt)}
+        request = pool.request_for(self.target.function, attempt.deadline.left)
         try:
-            worker.send(request, attempt.deadline)
+            worker.send(request | {"arguments": self.arguments, "context": _context(attempt)}, attempt.deadline)
+        except OSError:
+            raise Ended(NotSent("The worker ended before it got the call.")) from None
+        try:
             return _answer(worker.receive(attempt.deadline))
         except TimeoutError:
             outcome: Outcome = MaybeSent("The function did not finish in time, and was stopped.", timed_out=True)
@@ -78,9 +81,6 @@ class PreparedFunction:
             outcome = Answered(Verdict.UNCLEAR, "", reason="The function's result cannot be read.")
         worker.stop()
         return outcome
-
-    def _request(self, seconds: float) -> dict[str, Any]:
-        return {"function": self.target.function, "listed": settings.REACH_TOOL_MODULES, "seconds": seconds}
 
 
 def _context(attempt: Attempt) -> dict[str, Any]:

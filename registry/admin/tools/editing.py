@@ -17,6 +17,7 @@ from registry.admin.tools.differences import differences
 from registry.admin.tools.editor import Editor
 from registry.admin.tools.patching import MAX_ROWS, Document
 from registry.admin.tools.sharing import agents_of
+from registry.admin.tools.targets import kinds_for, services_for
 from registry.definitions.checks import checked_tool
 from registry.definitions.merging import merged
 from registry.models import Account, Revision, Team, Tool
@@ -104,16 +105,23 @@ class Editing(ToolPages):
         if (copied := request.GET.get("copy", "")[:18]).isdecimal():
             among = Revision.objects.filter(tool__in=access.visible_tools(person_of(request)))
             return {key: value for key, value in get_object_or_404(among, pk=copied).document.items() if key != "name"}
-        services = access.usable_services(person_of(request))[:2]
-        return {"endpoint": {"service": services[0].name, "method": "GET"}} if len(services) == 1 else {}
+        offered = [kind.key for kind in kinds_for(person_of(request))]
+        key = next((each for each in offered if each == request.GET.get("kind")), "endpoint")
+        services = services_for(person_of(request), key)
+        target = {"service": services[0].name} if len(services) == 1 else {}
+        if key != "endpoint":
+            return {key: target}
+        return {key: target | {"method": "GET"}} if target else {}
 
     def _editor(self, request: HttpRequest, document: Document) -> Editor:
         data = request.POST if request.method == "POST" else None
-        return Editor(document, data, access.usable_services(person_of(request)))
+        return Editor(document, data, actor_of(request))
 
     def _submit(self, request: HttpRequest, editor: Editor, action: Any) -> HttpResponse | None:
         """None while the form has to be shown."""
-        if "_switch" in request.POST:
+        if request.POST.get("_switch") == "read" and editor.target.read_label:
+            editor.read_parameters()
+        elif "_switch" in request.POST:
             editor.switch_view()
         elif request.method == "POST" and (tool := editor.attempt(action)):
             if "_try" in request.POST:
@@ -128,8 +136,10 @@ class Editing(ToolPages):
     def _editor_context(self, request: HttpRequest, editor: Editor) -> dict[str, Any]:
         person = person_of(request)
         reads = Q(published__text__contains='"method":"GET"') | Q(published__text__contains='"read_only":true')
+        reads |= Q(published__text__contains='"sql":{') & ~Q(published__text__contains='"read_only":false')
         return {
             "editor": editor,
+            "kinds": [(kind.key, kind.kind) for kind in kinds_for(person)],
             "max_rows": MAX_ROWS,
             "lookup_tools": access.editable_tools(person).filter(reads).values_list("name", flat=True),
             "reviewer_groups": Team.objects.filter(tenant_id=person.tenant_id).values_list("name", flat=True),

@@ -5,9 +5,11 @@ from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 from django.db import transaction
-from django.db.models import QuerySet
 from django.http import QueryDict
+from django.utils.translation import gettext
 
+from registry.actions import targets
+from registry.actions.base import Actor
 from registry.actions.publishing import Outdated
 from registry.admin.tools.parameters import Parameters, stand_in
 from registry.admin.tools.patching import Document, PatchForm, Section
@@ -16,17 +18,17 @@ from registry.admin.tools.targets import TARGETS, Request, Target
 from registry.definitions import ToolDefinition
 from registry.definitions.checks import checked_tool
 from registry.errors import Fault, Invalid, NotAllowed, collecting
-from registry.models import Service
 
 T = TypeVar("T")
 
 
 class Editor:
-    def __init__(self, document: Document, data: QueryDict | None, services: QuerySet[Service]) -> None:
-        self.document = document
+    def __init__(self, document: Document, data: QueryDict | None, actor: Actor) -> None:
+        assert actor.person, "Only a person opens a page."
+        self.document, self.actor = document, actor
         self.basics = Basics(document, data)
         self.basics.fields["name"].disabled = "name" in document
-        self.target = _target_form(document)(document, data, services)
+        self.target = _target_form(document)(document, data, actor.person)
         self.parameters = Parameters.of(document, data, binds=self.target.binds)
         self.guards = [section(document, data) for section in GUARDS]
         self.problems: list[str] = []
@@ -60,6 +62,10 @@ class Editor:
         self._blame(_faults(document))
         if self.has_errors:
             return None
+        if ToolDefinition.parse(document).awaits_parameters:
+            self.read_parameters()
+            self.problems.append(gettext("The parameters come from the method. Check them, and save again."))
+            return None
         try:
             with transaction.atomic():
                 return action(document)
@@ -78,6 +84,21 @@ class Editor:
                 self.parameters = self.parameters.switched()
         except Invalid as error:
             self._blame(error.faults)
+
+    def read_parameters(self) -> None:
+        """Adds those that the target declares. A refusal is shown in their card, which is all that the page reloads."""
+        key = self.target.key
+        tool = {"name": "stand_in", "description": "-", key: self.edited().get(key, {})}
+        try:
+            if not any(form.errors for form in self.parameters.forms):
+                declared = targets.declared_parameters(self.actor, ToolDefinition.parse(tool))
+                self.parameters = self.parameters.with_declared(declared)
+        except NotAllowed as refusal:
+            self.parameters.card.add_error(None, str(refusal))
+        except Invalid as error:
+            labels = {field.key: field.label for field in self.target.settings.values()}
+            for fault in error.faults:
+                self.parameters.card.add_error(None, str(Fault(str(labels.get(fault.key, fault.key)), fault.message)))
 
     def _blame(self, faults: Iterable[Fault]) -> None:
         spots = dict(spot for section in self.sections for spot in section.spots()) | dict(self.parameters.spots())
@@ -105,6 +126,4 @@ def _faults(document: Document) -> list[Fault]:
 
 
 def _target_form(document: Document) -> type[Target]:
-    if found := next((form for key, form in TARGETS.items() if key in document), None):
-        return found
-    return Target if "name" in document and ToolDefinition.model_validate(document).target else Request
+    return next((form for key, form in TARGETS.items() if key in document), Request)

@@ -32,6 +32,8 @@ class Parameters:
         self.as_schema = as_schema or len(_items(basis)) > MAX_ROWS
         # The card's own errors go here in either view.
         self.card = (SchemaView if self.as_schema else PatchForm)(basis, data)
+        if not binds:
+            self.card.fields.pop("bind", None)
         row = BoundParameterRow if binds else ParameterRow
         self.rows = None if self.as_schema else Rows(row, "parameter", _items(basis), data)
 
@@ -63,6 +65,19 @@ class Parameters:
         if self.as_schema and len(_items(basis)) > MAX_ROWS:
             raise invalid("parameters", gettext("Rows can show %d parameters at most.") % MAX_ROWS)
         return Parameters(basis, None, binds=self.binds, as_schema=not self.as_schema)
+
+    def with_declared(self, declared: Document) -> "Parameters":
+        """What the target declares wins, and the rest of what has been typed stays. Raises Invalid."""
+        basis = _checked(self.edited())
+        typed = basis["parameters"]
+        properties = dict(typed.get("properties", {}))
+        for name, schema in declared["properties"].items():
+            earlier = properties.get(name) or {}
+            properties[name] = schema | {key: earlier[key] for key in earlier if key == "description" or not schema}
+        new = [name for name in declared.get("required", ()) if name not in typed.get("properties", ())]
+        required = list(dict.fromkeys([*typed.get("required", ()), *new]))
+        basis["parameters"] = typed | declared | {"properties": properties, "required": required}
+        return Parameters(basis, None, binds=self.binds, as_schema=self.as_schema)
 
     def edited(self) -> Document:
         """Once its forms have been validated."""

@@ -10,6 +10,16 @@ document.addEventListener("DOMContentLoaded", () => {
     update();
   }
 
+  for (const input of document.querySelectorAll("[data-for-addresses]")) {
+    const address = input.form.elements.base_url;
+    const box = input.closest(".reach-field");
+    const update = () => {
+      box.hidden = !new RegExp(input.dataset.forAddresses, "i").test(address.value.trim()) && !box.matches(".errors");
+    };
+    address.addEventListener("input", update);
+    update();
+  }
+
   for (const form of document.querySelectorAll("form[data-confirm]")) {
     form.addEventListener("submit", (event) => confirm(form.dataset.confirm) || event.preventDefault());
   }

@@ -1,6 +1,8 @@
 """What holds whatever a tool runs."""
 
 import json
+import socket
+import uuid
 
 import pytest
 
@@ -141,3 +143,12 @@ def test_a_try_shows_what_runs_and_the_masked_reply(world, depot):
     assert page.context["outcome"].envelope["status"] == "ok" and "K4" in page.context["outcome"].request
     assert "qty" in [tick.name for tick in page.context["ticks"]]
     assert "13800138000" not in page.text and SECRET not in page.text
+
+
+@pytest.mark.parametrize("depot", ["grpc", "postgresql", "mysql"], indirect=True)
+def test_a_server_that_never_greets_costs_the_deadline_and_gets_no_write(world, depot):
+    depot.publish("add", timeout_ms=300)
+    start, _colon, end = depot.service["base_url"].rpartition(":")
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        depot.change_service(base_url=f"{start}:{silent.getsockname()[1]}{end.lstrip('0123456789')}")
+        until(lambda: world.call("add", {"sku": uuid.uuid4().hex[:8]})["status"] == "unavailable")

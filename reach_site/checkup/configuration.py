@@ -14,6 +14,7 @@ from reach_site import settings as source
 from reach_site.checkup.findings import Findings, Problem, Risk
 
 MIN_KEY_CHARS = 32
+KEY_FILES = {"REACH_SECRET_KEY": "secret", "REACH_ENCRYPTION_KEYS": "encryption", "REACH_AUDIT_KEYS": "audit"}
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
@@ -38,7 +39,8 @@ def keys() -> Findings:
     if generated := [name for name in newest if not os.environ.get(name)]:
         if settings.DATABASE_URL:
             yield Risk(", ".join(generated), _("Not set, so only this home has them, and no other node can start."))
-        if any(path.stat().st_mode & 0o077 for path in (settings.REACH_HOME / "keys").iterdir()):
+        files = [settings.REACH_HOME / "keys" / KEY_FILES[name] for name in generated]
+        if any(path.stat().st_mode & 0o077 for path in files):
             yield Problem(
                 "REACH_HOME", _("Other users of this machine can read files in keys/. Run chmod 600 on them.")
             )

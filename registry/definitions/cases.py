@@ -1,10 +1,11 @@
 """An eval case: a sentence, and the call that it should lead to."""
 
+import unicodedata
 from collections.abc import Mapping
-from typing import Any
+from typing import Annotated, Any
 
 from django.utils.translation import gettext as _
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from reach.arguments import BadArguments, Schema, fit
 from registry.definitions.base import Label, Name, Part, Words
@@ -18,13 +19,17 @@ MAX_FAULTS = 20
 _OF_WHOLE_CALLS = ("required", "dependentRequired", "minProperties")
 
 
+def _one_spelling(tag: Any) -> Any:
+    return unicodedata.normalize("NFKC", tag).strip().lower() if isinstance(tag, str) else tag
+
+
 class Case(Part):
     sentence: Words = Field(max_length=MAX_SENTENCE_CHARS)
     # Never left out, so that a forgotten line does not mean "no tool".
     tool: Name | None
     # Only these are compared. Null says that the argument must be left out.
     arguments: dict[str, Any] = {}
-    tags: list[Label] = []
+    tags: list[Annotated[Label, BeforeValidator(_one_spelling)]] = []
 
     @property
     def key(self) -> str:

@@ -74,7 +74,7 @@ def test_each_kind_of_mistake_is_told_apart_and_nothing_runs(evaluate, model, wo
 
 
 def test_search_alone_needs_no_model(evaluate):
-    cases = [case("查库存", "stock") | {"tags": ["zh"]}, case("退款", "stock"), case("zzz", "stock"), case("你好")]
+    cases = [case("查库存", "stock") | {"tags": [" ＺH"]}, case("退款", "stock"), case("zzz", "stock"), case("你好")]
     printed = evaluate(cases)
 
     assert "1 of 3 passed. Wrong tool: 1. Wrong arguments: 0. No call: 1.\n    zh: 1/1" in printed

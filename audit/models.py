@@ -5,6 +5,7 @@ from typing import Any, NoReturn
 from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
+from django.utils.translation import pgettext_lazy
 
 
 class AppendOnly(Exception):
@@ -114,7 +115,7 @@ class ChangeLog(Row):
         SIGN_IN = "sign_in", _("Sign-in")
 
     class Action(models.TextChoices):
-        CREATE = "create", _("Created")
+        CREATE = "create", pgettext_lazy("action", "Created")
         UPDATE = "update", _("Changed")
         DELETE = "delete", _("Deleted")
 

@@ -187,6 +187,8 @@ EMAIL_TIMEOUT = 10
 
 LANGUAGES = [("en", "English"), ("zh-hans", "简体中文")]
 LANGUAGE_CODE = env.str("REACH_LANGUAGE", "en")
+# One catalogue serves every app, the templates and the theme.
+LOCALE_PATHS = [PACKAGE / "locale"]
 TIME_ZONE = env.str("REACH_TIME_ZONE", "UTC")
 
 REST_FRAMEWORK = {"DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema", "UNAUTHENTICATED_USER": None}

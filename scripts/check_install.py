@@ -25,8 +25,8 @@ ENVIRONMENT = {
     for name, value in os.environ.items()
     if not name.startswith(("REACH_", "PYTHON", "DJANGO_")) and name not in ("DATABASE_URL", "REDIS_URL")
 } | {"PIP_DISABLE_PIP_VERSION_CHECK": "1"}
-# From the menu of every admin page.
-WORDS = {"zh-hans": "注销", "en": "Log out"}
+# From the menu of every admin page. The Chinese is ours, so it shows that the catalogue was installed.
+WORDS = {"zh-hans": "退出登录", "en": "Log out"}
 SDK_ALONE = """
 import importlib.util, reach
 assert not importlib.util.find_spec("django"), "Django came with the SDK"

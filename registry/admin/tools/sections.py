@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from django.utils.translation import gettext
+from django.utils.translation import gettext, pgettext_lazy
 from django.utils.translation import gettext_lazy as _
 
 from registry.admin.tools.fields import Choice, Condition, Items, Json, Number, Pairs, Setting, Switch
@@ -44,7 +44,11 @@ class Approval(Section):
     confirmation = Choice(
         "confirmation_required",
         _("Needs approval"),
-        options={None: _("Never"), True: _("Always"), "when": _("When a condition holds")},
+        options={
+            None: pgettext_lazy("needs approval", "Never"),
+            True: _("Always"),
+            "when": _("When a condition holds"),
+        },
     )
     condition = Condition("confirmation_required", _("Condition"), example="args.amount > 100")
     by = Choice("approval.by", _("Approved by"), options={None: _("A reviewer"), "user": _("The end user")})
@@ -106,7 +110,12 @@ class Permission(Section):
     level = Choice(
         "permission.level",
         _("Level that an agent needs"),
-        options={None: _("As the method implies"), "read": _("Read"), "write": _("Write"), "admin": _("Admin")},
+        options={
+            None: _("As the method implies"),
+            "read": _("Read"),
+            "write": _("Write"),
+            "admin": pgettext_lazy("level", "Admin"),
+        },
     )
     roles = Items("permission.roles", _("Roles"), _("Any one of them is enough."), example=_("Anyone"))
 

@@ -6,6 +6,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import URLPattern
 from django.utils.translation import gettext as _
+from django.utils.translation import pgettext
 
 from registry import access, grants
 from registry.actions import tool_access
@@ -27,7 +28,7 @@ class AgentAccess:
 
     @property
     def level_label(self) -> str:
-        return {"read": _("Read"), "write": _("Write"), "admin": _("Admin")}[self.level]
+        return {"read": _("Read"), "write": _("Write"), "admin": pgettext("level", "Admin")}[self.level]
 
     @property
     def has_access(self) -> bool:

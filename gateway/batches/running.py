@@ -12,9 +12,10 @@ from gateway.batches import plan
 from gateway.batches.plan import Source, Step
 from gateway.call import Asked, Call
 from gateway.caller import Caller
-from gateway.envelope import Envelope, Refused
+from gateway.envelope import Envelope, Refused, Result
 from gateway.ledger import entries
 from gateway.models import Entry
+from gateway.observing.calls import observed
 from gateway.pipeline import intake
 from gateway.recording import record
 from gateway.results import paging, stored
@@ -87,9 +88,7 @@ class _Batch:
             if self.needs[place] or not writes:
                 call = self._cleared(call, place, writes)
         except Refused as refusal:
-            _identify(call)
-            record(call, refusal.result)
-            return _Done(call.envelope(refusal.result))
+            return _Done(_refuse(call, refusal.result))
         envelope = pipeline.run(call)
         return _Done(envelope, call.whole_data if step.id in self.sources else None)
 
@@ -140,11 +139,14 @@ def _keyed(step: Step, place: int) -> Asked:
     return replace(step.asked, idempotency_key=f"{key}\n{place}") if key else step.asked
 
 
-def _identify(call: Call) -> None:
-    """As far as it can be, so that the audit names the tool and masks its arguments."""
+@observed
+def _refuse(call: Call, result: Result) -> Envelope:
+    # The call is read as far as it can be, so that the audit names the tool and masks its arguments.
     with suppress(Refused):
         intake.parse(call)
         intake.find_tool(call)
+    record(call, result)
+    return call.envelope(result)
 
 
 def _made_before(call: Call) -> Entry | None:

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from reach.arguments import Schema
-from reach.arguments.schema import Node
+from reach.arguments.problems import types_of
+from reach.arguments.schema import Node, subschemas
 
 # fmt: off
 _HOLD_ONE = {"items", "contains", "additionalProperties", "propertyNames", "unevaluatedItems", "unevaluatedProperties",
@@ -22,6 +23,21 @@ def portable(schema: Schema, aliases: Mapping[str, str] | None = None) -> dict[s
     writer = _Writer(schema, aliases or {})
     root = {"properties": {}} | writer.write(flat_root(schema)) | {"type": "object"}
     return root | {"$defs": shared} if (shared := writer.shared()) else root
+
+
+def suits_mcp(schema: Schema) -> bool:
+    """MCP wants a schema passed on whole, but clients stumble over these, or copy the argument into a header."""
+    return not any(
+        "x-mcp-header" in node
+        or _lacks_items(node)
+        or any(isinstance(each, bool) for each in node.get("properties", {}).values())
+        for node in subschemas(schema.root)
+    )
+
+
+def _lacks_items(node: dict[str, Any]) -> bool:
+    """OpenAI and Gemini refuse such an array."""
+    return "array" in types_of(node) and node.get("items", True) is True
 
 
 def flat_root(schema: Schema) -> dict[str, Any]:
@@ -76,10 +92,7 @@ class _Writer:
             for key, value in node.items()
             if key not in _LEFT_OUT and not key.startswith("x-")
         }
-        kind = node.get("type")
-        # OpenAI and Gemini refuse an array that says nothing of its items.
-        is_array = kind == "array" or (isinstance(kind, list) and "array" in kind)
-        return written | {"items": {}} if is_array and written.get("items", True) is True else written
+        return written | {"items": {}} if _lacks_items(node) else written
 
     def shared(self) -> dict[str, Node]:
         """Whatever was referred to, wherever in the schema it stood."""

@@ -7,7 +7,7 @@ from typing import Any, Literal, get_args
 from reach import strict_json
 from reach.arguments import Schema
 from reach.formats.aliases import aliases_of
-from reach.formats.portable import portable
+from reach.formats.portable import portable, suits_mcp
 from reach.formats.strict import strict
 
 Format = Literal["openai", "openai_strict", "openai_responses", "anthropic", "gemini", "bedrock", "mcp"]
@@ -59,8 +59,10 @@ def tool_entry(form: Format, tool: Offer) -> dict[str, Any]:
                 "destructiveHint": not tool.read_only,
                 "idempotentHint": tool.idempotent,
             }
+            as_it_is = suits_mcp(schema) and not aliases_of(schema)
+            parameters = {"type": "object"} | tool.parameters if as_it_is else _renamed(schema)
             # No outputSchema: clients would refuse a trimmed result, and a mismatch is not meant to be fatal.
-            return head | {"inputSchema": _renamed(schema), "annotations": hints}
+            return head | {"inputSchema": parameters, "annotations": hints}
 
 
 def _renamed(schema: Schema) -> dict[str, Any]:

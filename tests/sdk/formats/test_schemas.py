@@ -52,6 +52,13 @@ def test_an_array_gets_items_and_extensions_are_left_out():
     assert for_anthropic(schema) == record(ids=listed({}), **{"x-id": STR})
 
 
+def test_mcp_gets_a_schema_whole_unless_clients_would_stumble():
+    whole = record(a=STR) | {"$schema": "https://json-schema.org/draft/2020-12/schema", "anyOf": [{"required": ["a"]}]}
+    given = [whole, record(a=STR | {"x-mcp-header": "A"}), record(a=True)]
+    exported = [tool_entry("mcp", Offer("t", "T.", each))["inputSchema"] for each in given]
+    assert exported == [whole, record(a=STR), record(a={})]
+
+
 def test_nested_names_come_back_and_free_keys_are_left_alone():
     schema = Schema(record(rows=listed(record(**{"a[b]": INT})), labels={"type": "object"}))
     restored = with_real_names(schema, {"rows": [{"a_b": 1}], "labels": {"a_b": 2}})

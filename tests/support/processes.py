@@ -1,6 +1,9 @@
 """The product and other servers as real processes."""
 
+import atexit
 import contextlib
+import functools
+import itertools
 import json
 import os
 import shutil
@@ -43,6 +46,7 @@ class Install:
 
     def __init__(self, home=None, **environment):
         own = {"REACH_HOME": str(home), "DATABASE_URL": new_database_url()} if home else {}
+        own |= {"REDIS_URL": new_redis_url()} if home else {}
         self.environment = os.environ | own | environment
         self.home = Path(self.environment["REACH_HOME"])
         self.port = free_port()
@@ -106,7 +110,7 @@ def redis_server():
     """Yields its address."""
     port = free_port()
     command = [program("redis-server"), "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+    with subprocess.Popen([*command, "--databases", "500"], stdout=subprocess.DEVNULL) as process:
         try:
             until(lambda: accepts(port))
             yield f"redis://127.0.0.1:{port}/0"
@@ -123,3 +127,18 @@ def postgres_server():
         url = process.stdout.readline().strip()
         assert url, "PostgreSQL did not start."
         yield url
+
+
+def new_redis_url():
+    """With TEST_REDIS set, an empty database on this process's own server. Else empty text, which means no Redis."""
+    return f"{_own_redis().removesuffix('/0')}/{next(_redis_numbers)}" if os.environ.get("TEST_REDIS") else ""
+
+
+_redis_numbers = itertools.count()
+
+
+@functools.cache
+def _own_redis():
+    stack = contextlib.ExitStack()
+    atexit.register(stack.close)
+    return stack.enter_context(redis_server())

@@ -6,11 +6,13 @@ import shutil
 import tempfile
 
 from tests.support.databases import new_database_url
+from tests.support.processes import new_redis_url
 
-for name in [name for name in os.environ if name.startswith("REACH_") or name == "REDIS_URL"]:
+for name in [name for name in os.environ if name.startswith("REACH_")]:
     del os.environ[name]
 os.environ["REACH_HOME"] = tempfile.mkdtemp(prefix="reach-tests-")
 os.environ["DATABASE_URL"] = new_database_url()
+os.environ["REDIS_URL"] = new_redis_url()
 # Only the tests of embeddings fetch a model.
 os.environ["REACH_EMBEDDING_MODEL"] = "off"
 atexit.register(shutil.rmtree, os.environ["REACH_HOME"], ignore_errors=True)

@@ -62,8 +62,8 @@ def _lines(path: Path) -> list[dict[str, Any]]:
     return [json.loads(line) for line in path.read_text(encoding="utf-8-sig").splitlines() if line.strip()]
 
 
-def _tool(name: str, **rest: Any) -> dict[str, Any]:
-    endpoint = {"service": "api", "method": "GET", "url": "/stock/K4?quantity=1"}
+def _tool(name: str, url: str = "/", **rest: Any) -> dict[str, Any]:
+    endpoint = {"service": "api", "method": "GET", "url": url}
     return {"name": name, "description": "Pings.", "endpoint": endpoint} | rest
 
 
@@ -112,7 +112,7 @@ def _publishing(agent: httpx.Client, operator: httpx.Client) -> tuple[float, flo
 
     def publish(*names: str) -> None:
         for name in names:
-            operator.put(f"/reach/registry/tools/{name}", json=_tool(name)).raise_for_status()
+            operator.put(f"/reach/registry/tools/{name}", json=_tool(name, "/stock/K4?quantity=1")).raise_for_status()
             if name not in _search(agent, name).text:
                 sys.exit(f"{name} was published, and search does not find it.")
 

@@ -6,12 +6,13 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
-from typing import ParamSpec, TypeVar
+from typing import Any, Generic, ParamSpec, TypeVar
 
 from django.db import DatabaseError, InterfaceError, connection, transaction
 
 P = ParamSpec("P")
 T = TypeVar("T")
+Job = tuple[Callable[[], Any], Future[Any]]
 
 THREADS = 4
 FAILURES = (DatabaseError, InterfaceError)
@@ -26,20 +27,64 @@ def reads(function: Callable[P, T]) -> Callable[P, T]:
     def wrapper(*args: P.args, **kwargs: P.kwargs) -> T:
         if runs_here():
             return function(*args, **kwargs)
-        return submit(functools.partial(function, *args, **kwargs)).result()
+        return _submit(functools.partial(function, *args, **kwargs)).result()
 
     return wrapper
 
 
 def writes(function: Callable[P, T]) -> Callable[P, T]:
-    """Like `reads`, in one transaction."""
+    """Like `reads`, all or nothing, and returns once it is committed."""
 
-    @functools.wraps(function)
     def in_transaction(*args: P.args, **kwargs: P.kwargs) -> T:
         with write_turn(), transaction.atomic():
             return function(*args, **kwargs)
 
-    return reads(in_transaction)
+    @functools.wraps(function)
+    def wrapper(*args: P.args, **kwargs: P.kwargs) -> T:
+        if runs_here():
+            return in_transaction(*args, **kwargs)
+        if connection.vendor != "sqlite":
+            return _submit(functools.partial(in_transaction, *args, **kwargs)).result()
+        outcome: Future[T] = Future()
+        _sqlite_jobs.commit([(functools.partial(function, *args, **kwargs), outcome)])
+        return outcome.result()
+
+    return wrapper
+
+
+class GroupCommit(Generic[T]):
+    """Items that arrive during one commit share the next, so waiting for the disk is cheap under load."""
+
+    def __init__(self, write: Callable[[list[T]], None]) -> None:
+        self._write = write
+        self._lock = threading.Lock()
+        self._items: list[T] = []
+        self._committed: Future[None] = Future()
+        self._writing = False
+
+    def commit(self, items: list[T]) -> None:
+        with self._lock:
+            self._items += items
+            committed = self._committed
+            if not self._writing:
+                _submit(self._write_group)
+                self._writing = True
+        committed.result()
+
+    def _write_group(self) -> None:
+        with self._lock:
+            items, committed = self._items, self._committed
+            self._items, self._committed = [], Future()
+        try:
+            self._write(items)
+        except Exception as error:
+            committed.set_exception(error)
+        else:
+            committed.set_result(None)
+        with self._lock:
+            self._writing = bool(self._items)
+            if self._writing:
+                _submit(self._write_group)
 
 
 def lock(name: str) -> None:
@@ -59,7 +104,7 @@ def write_turn() -> AbstractContextManager[object]:
     return _sqlite_writer if connection.vendor == "sqlite" and not connection.in_atomic_block else nullcontext()
 
 
-def submit(job: Callable[[], T]) -> Future[T]:
+def _submit(job: Callable[[], T]) -> Future[T]:
     return _threads.submit(_run, job)
 
 
@@ -72,13 +117,31 @@ def _run(job: Callable[[], T]) -> T:
         connection.close_if_unusable_or_obsolete()
 
 
+def _commit_together(jobs: list[Job]) -> None:
+    """SQLite has one writer, so jobs share a transaction, each under its own savepoint."""
+    with write_turn(), transaction.atomic():
+        for job, outcome in jobs:
+            try:
+                with transaction.atomic():
+                    result = job()
+            except Exception as error:
+                # A full disk rolls back the whole transaction, and with it the jobs before this one.
+                if transaction.get_rollback():
+                    raise
+                outcome.set_exception(error)
+            else:
+                outcome.set_result(result)
+
+
 def _start() -> None:
-    global _threads, _sqlite_writer
+    global _threads, _sqlite_writer, _sqlite_jobs
     _threads = ThreadPoolExecutor(THREADS, thread_name_prefix="database")
     _sqlite_writer = threading.Lock()
+    _sqlite_jobs = GroupCommit(_commit_together)
 
 
 _threads: ThreadPoolExecutor
 _sqlite_writer: threading.Lock
+_sqlite_jobs: GroupCommit[Job]
 _start()
 os.register_at_fork(after_in_child=_start)

@@ -1,11 +1,8 @@
 """Appends audit rows. Rows that arrive during one commit share the next, so durability is cheap under load."""
 
 import os
-import threading
-from collections.abc import Iterable
-from concurrent.futures import Future
 from contextlib import nullcontext
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from django.db import connection, transaction
@@ -25,43 +22,17 @@ def append(model: type[Row], *rows: Values) -> None:
     if database.runs_here():
         _insert(model, complete)
     else:
-        _groups(model).add(complete).result()
+        _groups(model).commit(complete)
 
 
-class _GroupCommit:
-    def __init__(self, model: type[Row]) -> None:
-        self._model = model
-        self._lock = threading.Lock()
-        self._rows: list[Values] = []
-        self._committed: Future[None] = Future()
-        self._writing = False
-
-    def add(self, rows: Iterable[Values]) -> Future[None]:
-        with self._lock:
-            self._rows += rows
-            if not self._writing:
-                database.submit(self._write)
-                self._writing = True
-            return self._committed
-
-    def _write(self) -> None:
-        with self._lock:
-            rows, committed = self._rows, self._committed
-            self._rows, self._committed = [], Future()
-        try:
-            with database.write_turn():
-                _insert(self._model, rows)
-        except Exception as error:
-            committed.set_exception(error)
-        else:
-            committed.set_result(None)
-        with self._lock:
-            self._writing = bool(self._rows)
-            if self._writing:
-                database.submit(self._write)
+@cache
+def _groups(model: type[Row]) -> database.GroupCommit[Values]:
+    return database.GroupCommit(partial(_insert_group, model))
 
 
-_groups = cache(_GroupCommit)
+def _insert_group(model: type[Row], rows: list[Values]) -> None:
+    with database.write_turn():
+        _insert(model, rows)
 
 
 @cache

@@ -7,12 +7,18 @@ from audit import database
 from gateway.limits.store import TOLERANCE
 from gateway.models import Bucket, CachedValue, Slot
 
+# Plain SQL: these run on every limited call, and the ORM would take longer than the rest of it.
 _TAKE_TOKEN = """
     INSERT INTO limit_bucket ("key", expires_at) VALUES (%(key)s, %(now)s + %(cost)s)
     ON CONFLICT ("key") DO UPDATE SET expires_at =
         CASE WHEN limit_bucket.expires_at > %(now)s THEN limit_bucket.expires_at ELSE %(now)s END + %(cost)s
     RETURNING expires_at
 """
+_TAKE_SLOT = """
+    INSERT INTO limit_slot ("key", pool, expires_at) SELECT %(holder)s, %(pool)s, %(until)s
+    WHERE (SELECT count(*) FROM limit_slot WHERE pool = %(pool)s AND expires_at > %(now)s) < %(size)s
+"""
+_FREE_SLOT = 'DELETE FROM limit_slot WHERE "key" = %s'
 
 
 class DatabaseStore:
@@ -33,14 +39,17 @@ class DatabaseStore:
     @database.writes
     def take_slot(self, pool: str, size: int, holder: str, seconds: float) -> bool:
         database.lock(f"slots {pool}")
-        if Slot.objects.filter(pool=pool, expires_at__gt=time.time()).count() >= size:
-            return False
-        Slot.objects.create(key=holder, pool=pool, expires_at=time.time() + seconds)
-        return True
+        now = time.time()
+        with connection.cursor() as cursor:
+            cursor.execute(
+                _TAKE_SLOT, {"holder": holder, "pool": pool, "size": size, "now": now, "until": now + seconds}
+            )
+            return bool(cursor.rowcount)
 
     @database.writes
     def free_slot(self, pool: str, holder: str) -> None:
-        Slot.objects.filter(key=holder).delete()
+        with connection.cursor() as cursor:
+            cursor.execute(_FREE_SLOT, [holder])
 
     @database.reads
     def get(self, key: str) -> str | None:

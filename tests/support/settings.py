@@ -20,3 +20,5 @@ atexit.register(shutil.rmtree, os.environ["REACH_HOME"], ignore_errors=True)
 from reach_site.settings import *  # noqa: E402, F403
 
 ALLOWED_HOSTS = ["*"]
+# Otherwise each new test client lists every static file, which costs ten times what its request does.
+WHITENOISE_AUTOREFRESH = True

@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 TRANSLATIONS := $(wildcard */locale/*/LC_MESSAGES/*.po)
 
-.PHONY: bench check-install drill demo test install lint messages pins
+.PHONY: bench check-install demo drill fuzz test install lint messages pins
 
 demo: .venv/product
 	$(BIN)/reach demo $(if $(PORT),--port $(PORT))
@@ -21,6 +21,9 @@ bench: install benchmarks/.venv/ready
 
 drill: install
 	$(BIN)/python -m benchmarks.drill $(ARGS)
+
+fuzz: .venv/product benchmarks/.venv/ready
+	$(BIN)/python -m benchmarks.fuzz_api $(ARGS)
 
 # Installs the last commit from a wheel and from git. Takes minutes. More versions: PYTHONS="python3.11 python3.13".
 check-install:

@@ -64,7 +64,7 @@ class Service:
             return _json(self.calls)
         self.calls += 1
         if section == "stock":
-            return _json(stock(rest, int(dict(parse_qsl(url.query))["quantity"])))
+            return _json(stock(rest, int(dict(parse_qsl(url.query)).get("quantity", 1))))
         return _orders(int(rest)) if section == "orders" else body
 
 

@@ -17,7 +17,7 @@ from gateway.observing import logs, metrics
         ("cannot connect to redis://:{}@cache:6379/0", "p@ss:word"),
         ("GET https://shop.example/orders?page=1&api_key={} failed", "s3cret"),
         ("Internal Server Error: /password/reset/MQ/{}/", "cz1x-0123abcd"),
-        ("bad key {}", settings.REACH_ENCRYPTION_KEYS[0]),
+        pytest.param("bad key {}", settings.REACH_ENCRYPTION_KEYS[0], id="our own key"),
     ],
 )
 def test_credentials_are_hidden_in_messages_and_tracebacks(formatter, text, secret):

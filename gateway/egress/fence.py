@@ -38,6 +38,15 @@ def guarded(*, internal: bool) -> Iterator[None]:
             raise guard.AddressRefused(fence.refusal)
 
 
+@contextmanager
+def lifted() -> Iterator[None]:
+    token = _current.set(None)
+    try:
+        yield
+    finally:
+        _current.reset(token)
+
+
 @cache
 def _install() -> None:
     # A hook cannot be removed, so only a process that needs one gets it.

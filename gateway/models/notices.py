@@ -55,4 +55,4 @@ class Notice(models.Model):
 
 
 class Undelivered(Exception):
-    """Operators read the message, so it holds no token and nothing of a reply's body."""
+    """Operators read the message, so it holds no token, and of a reply only a chat vendor's reason."""

@@ -1,6 +1,7 @@
 """Sends a notification through Apprise."""
 
-from contextlib import nullcontext
+import json
+from contextlib import suppress
 from typing import Any
 
 from django.conf import settings
@@ -8,7 +9,7 @@ from django.utils import translation
 from django.utils.translation import gettext as _
 
 from audit import database
-from gateway.egress import fence, guard
+from gateway.egress import guard
 from gateway.models import Notice
 from gateway.models.notices import Undelivered
 from gateway.notices import messages
@@ -16,25 +17,34 @@ from registry import encryption
 from registry.actions.channels import VENDOR_HOSTED
 from registry.models import Channel
 
-MAX_ERROR_CHARS = 300
-
 
 def send(notice: Notice) -> bool:
     """False if there is no longer anything to say."""
+    from gateway.notices import transport  # loads Apprise, which web processes seldom need
+
     assert notice.channel
     if not (message := _worded(notice, notice.channel)):
         return False
     service = _service(notice.channel, notice.recipient)
-    # A vendor's host is not the operator's to choose, and the way there may be through a private proxy.
-    is_fixed = type(service).__name__ in VENDOR_HOSTED
     try:
-        with nullcontext() if is_fixed else fence.guarded(internal=notice.channel.internal):
+        with transport.carried(internal=notice.channel.internal) as carrier:
             error = _notify(service, message)
     except guard.AddressRefused as refusal:
-        error = str(refusal)
+        raise Undelivered(str(refusal)) from None
     if error:
+        raise Undelivered(carrier.failure or error)
+    if type(service).__name__ in VENDOR_HOSTED and (error := _refusal_in(carrier.answer)):
         raise Undelivered(error)
     return True
+
+
+def _refusal_in(answer: bytes) -> str:
+    """DingTalk and WeCom refuse inside an HTTP 200, and Apprise does not look there."""
+    with suppress(ValueError):
+        if isinstance(said := json.loads(answer), dict) and said.get("errcode"):
+            facts = {"code": said["errcode"], "reason": said.get("errmsg", "")}
+            return _("The service refused the message with code %(code)s: %(reason)s") % facts
+    return ""
 
 
 @database.reads
@@ -69,4 +79,4 @@ def _notify(service: Any, message: messages.Message) -> str:
         if result:
             return ""
         reasons = " ".join(line.message for line in result.logs())
-    return reasons[:MAX_ERROR_CHARS] or _("The service did not accept the message.")
+    return reasons or _("The service did not accept the message.")

@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from audit import database
+from audit import database, masking
 from gateway.egress.deadline import Deadline
 from gateway.models import Notice
 from gateway.models.notices import Undelivered
@@ -23,6 +23,7 @@ RETRY_SECONDS = (5, 30, 120, 600, 1800, 2 * 3600, 6 * 3600, 16 * 3600)
 CLAIM = timedelta(minutes=2)
 # A task ends after this long, so that a backlog does not hold up a shutdown.
 TURN_SECONDS = 5
+MAX_ERROR_CHARS = 300
 
 # A channel's id or an agent's.
 Destination = tuple[int | None, int | None]
@@ -75,7 +76,7 @@ def _attempt(notice: Notice) -> None:
     try:
         sent = callbacks.send(notice) if notice.agent else channels.send(notice)
     except (Undelivered, Undecryptable) as error:
-        _failed(notice, str(error))
+        _failed(notice, masking.storable(str(error), MAX_ERROR_CHARS))
     except Exception:
         logger.exception("Notice %s could not be sent", notice.pk)
         _failed(notice, _("The gateway failed while sending this. Its log has the cause."))

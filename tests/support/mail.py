@@ -26,9 +26,11 @@ class Mailbox:
 
 
 @contextlib.contextmanager
-def mail_server():
+def mail_server(**options):
     mailbox = Mailbox(port := free_port())
-    server = Controller(mailbox, hostname="127.0.0.1", port=port, server_hostname="localhost", ready_timeout=30)
+    server = Controller(
+        mailbox, hostname="127.0.0.1", port=port, server_hostname="localhost", ready_timeout=30, **options
+    )
     server.start()
     try:
         yield mailbox

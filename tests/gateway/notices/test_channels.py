@@ -1,11 +1,15 @@
 import json
+import ssl
 from datetime import timedelta
 
 import pytest
+import trustme
 from apprise import Apprise
+from django.conf import settings
 from django.utils import timezone
 
 from gateway.approvals import decisions
+from gateway.egress import guard
 from gateway.models import Entry
 from gateway.notices import outbox
 from registry.actions.base import Actor
@@ -14,7 +18,8 @@ from registry.actions.people import TeamDefinition, save_team
 from registry.errors import Invalid
 from tests.support.mail import mail_server
 from tests.support.notices import add_channel, deliver, json_address, notices
-from tests.support.upstream import Answer
+from tests.support.proxy import Proxy
+from tests.support.upstream import Answer, Upstream
 from tests.support.waiting import at_once
 from tests.support.world import TEXT, user
 
@@ -81,7 +86,7 @@ def test_nobody_hears_of_a_call_that_the_end_user_confirms(world, chat):
 def test_a_chat_gets_plain_text_with_the_link_and_no_word_of_the_models(world, hook, monkeypatch, address, attribute):
     monkeypatch.setattr(type(Apprise.instantiate(address)), attribute, f"{hook.url}/bot")
     hook.script(Answer(b"ok"))
-    add_channel(world, "chat", address, internal=False)
+    add_channel(world, "chat", address)
     held = hold(world)
 
     deliver(world)
@@ -90,6 +95,67 @@ def test_a_chat_gets_plain_text_with_the_link_and_no_word_of_the_models(world, h
     assert held["review_url"] in sent and "Approval needed: refund" in sent
     assert not [word for word in [*MODEL_TEXT.split(), "zhang", "markdown", '"mrkdwn": true', "github"] if word in sent]
     assert notices(world)[0].state == "sent"
+
+
+@pytest.mark.parametrize(
+    ("address", "code", "reason"),
+    [
+        ("dingtalk://abc123", "errcode", "errmsg"),
+        ("wecombot://a-1", "errcode", "errmsg"),
+        ("feishu://a-1", "code", "msg"),
+    ],
+)
+def test_a_refusal_inside_a_200_is_a_failure(world, hook, monkeypatch, address, code, reason):
+    monkeypatch.setattr(type(Apprise.instantiate(address)), "notify_url", f"{hook.url}/bot")
+    hook.script(Answer({code: 310000, reason: "keywords not in content"}), Answer({code: 0, reason: "ok"}))
+    add_channel(world, "chat", address)
+    hold(world, expires_seconds=100)
+
+    deliver(world)
+    refused = notices(world).get()
+    deliver(world, early=True)
+
+    assert refused.state == "waiting" and "310000" in refused.error and "keywords not in content" in refused.error
+    assert notices(world).get().state == "sent"
+
+
+@pytest.fixture
+def certified(tmp_path, monkeypatch):
+    """A server's TLS context, from a private authority that the gateway trusts."""
+    issuer, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    issuer.issue_cert("chat.test", "127.0.0.1").configure_cert(context)
+    issuer.cert_pem.write_to_path(tmp_path / "ca.pem")
+    monkeypatch.setattr(settings, "REACH_CA_FILE", str(tmp_path / "ca.pem"))
+    return context
+
+
+def test_a_chat_is_reached_through_the_proxy(world, hook, certified, monkeypatch):
+    def only_the_proxy(host, deadline, resolver=None):
+        if host != "127.0.0.1":
+            raise guard.Unresolved
+        return [host]
+
+    monkeypatch.setattr(guard, "resolve", only_the_proxy)
+    with Upstream(certified) as receiver, Proxy(receiver.server_port) as proxy:
+        monkeypatch.setattr(settings, "REACH_PROXY", f"http://{proxy.address}")
+        add_channel(world, "chat", "jsons://chat.test/bot", internal=False)
+        hold(world)
+        deliver(world)
+
+    assert proxy.asked[0].startswith("CONNECT chat.test:443 ")
+    assert titles(receiver) == ["Approval needed: refund"]
+
+
+def test_mail_trusts_the_private_authority_only_when_it_is_set(world, hook, certified, monkeypatch):
+    with mail_server(tls_context=certified, require_starttls=True) as mailbox:
+        add_channel(world, "mail", f"{mailbox.url}&mode=starttls")
+        hold(world, "a")
+        deliver(world)
+        monkeypatch.setattr(settings, "REACH_CA_FILE", "")
+        hold(world, "b")
+        deliver(world)
+
+    assert [each.state for each in notices(world).filter(kind="held")] == ["sent", "waiting"]
 
 
 def test_a_name_cannot_become_a_mention_or_a_link(world, hook, chat):

@@ -1,5 +1,6 @@
 """Takes personal data out of payloads before they are recorded."""
 
+import json
 import re
 from collections.abc import Callable, Collection, Iterator
 from functools import lru_cache
@@ -32,12 +33,14 @@ _NUMBER = re.compile(
     r")(?![0-9A-Za-z_])",
     re.ASCII,
 )
-_FIELD_LABEL = re.compile(r"""(?<![\w/-])(?P<name>[\w-]{1,60}+)(?:\\?["'])? ?[:=>：]\s{0,9}+""")
-# A quoted string, cut off or not; a flat list or object; or the rest of the word.
+_FIELD_LABEL = re.compile(r"""(?<![\w/-])(?P<name>[\w-]{1,60}+)(?:\\?["'])? {0,9}+[:=>：]\s{0,9}+""")
+# A quoted string, cut off or not; the start of a list or object; a number in groups; or the word.
 _FIELD_VALUE = re.compile(
     r"""(?P<quote>\\?["'])(?:(?!(?P=quote))(?:\\.|.))*+(?P=quote)?"""
-    r"""|\[[^\]]*+\]?|\{[^}]*+\}?|(?:Bearer |Basic )?[^\s,;&<}\]"'，。]+"""
+    r"""|(?P<bracket>[\[{])|(?:[\d+()-]++ (?=[\d(]))*+(?:Bearer |Basic )?[^\s,;&<}\]"'，。]+"""
 )
+_BRACKET = re.compile(r"""\\.|"(?:\\.|[^"\\])*+"|(?P<opens>[\[{])|(?P<closes>[\]}])""")
+_TAG = re.compile(r"<(?P<closes>\\?/)?(?P<tag>(?:[\w.-]{1,60}+:)?(?P<name>[\w.-]{1,60}+))(?:\s[^<>]*?)?(?P<empty>/)?>")
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _IDENTITY_WEIGHTS = (7, 9, 10, 5, 8, 4, 2, 1, 6, 3, 7, 9, 10, 5, 8, 4, 2)
 
@@ -48,9 +51,22 @@ def text(value: str, max_chars: int = MAX_CHARS, sensitive: Collection[str] = ()
     return storable(_mask_text(value[: max_chars * 2 + 300], sensitive), max_chars)
 
 
-def payload(value: Any, sensitive: Collection[str] = (), max_chars: int = MAX_CHARS) -> str:
-    """A JSON value as masked text. `sensitive` names fields, at any depth or by dotted path, that are hidden whole."""
-    return storable(strict_json.dumps(_Masker(sensitive, max_chars).mask(value, "")), max_chars)
+def payload(
+    value: Any, sensitive: Collection[str] = (), max_chars: int = MAX_CHARS, known: Collection[str] = ()
+) -> str:
+    """A JSON value as masked text.
+
+    `sensitive` names fields, at any depth or by dotted path, that are hidden whole. `known` values are hidden anywhere.
+    """
+    return storable(strict_json.dumps(_Masker(sensitive, max_chars, known).mask(value, "")), max_chars)
+
+
+def without(value: str, known: Collection[str]) -> str:
+    """Comes before other masks and cuts: what they leave of a known value could no longer be found."""
+    for each in known:
+        for form in {each, strict_json.dumps(each)[1:-1], json.dumps(each)[1:-1]}:
+            value = value.replace(form, HIDDEN)
+    return value
 
 
 def values_of(value: Any, sensitive: Collection[str]) -> list[str]:
@@ -63,13 +79,39 @@ def hide_fields_in_text(value: str, is_hidden: Callable[[str], bool]) -> str:
     """Hides the values of named fields in text that holds JSON, XML, a query or a log line."""
     if not any(sign in value for sign in ":=>："):
         return value
+    if "</" in value or "<\\/" in value or "/>" in value:
+        value = _hide_elements(value, is_hidden)
     pieces: list[str] = []
     done = 0
     for label in _FIELD_LABEL.finditer(value):
         if label.start() >= done and is_hidden(label["name"]) and (held := _FIELD_VALUE.match(value, label.end())):
             pieces += value[done : label.end()], f"{held['quote'] or ''}{HIDDEN}{held['quote'] or ''}"
-            done = held.end()
+            done = _end_of_brackets(value, held.start()) if held["bracket"] else held.end()
     return "".join(pieces) + value[done:]
+
+
+def _hide_elements(value: str, is_hidden: Callable[[str], bool]) -> str:
+    """With their attributes and all that is inside. One that is never closed takes the rest of the text."""
+    pieces: list[str] = []
+    done, depth, hiding = 0, 0, ""
+    for tag in _TAG.finditer(value):
+        if not depth and not tag["closes"] and is_hidden(tag["name"]):
+            hiding = tag["tag"]
+            pieces += value[done : tag.start()], f"<{hiding}>{HIDDEN}</{hiding}>"
+        elif not depth or tag["tag"] != hiding:
+            continue
+        depth += -1 if tag["closes"] else 0 if tag["empty"] else 1
+        done = tag.end()
+    return "".join(pieces) + ("" if depth else value[done:])
+
+
+def _end_of_brackets(value: str, start: int) -> int:
+    depth = 0
+    for token in _BRACKET.finditer(value, start):
+        depth += bool(token["opens"]) - bool(token["closes"])
+        if not depth:
+            return token.end()
+    return len(value)
 
 
 def storable(value: str, max_chars: int) -> str:
@@ -81,8 +123,8 @@ def storable(value: str, max_chars: int) -> str:
 class _Masker:
     """Stops where the text would be cut anyway, so a huge value costs no more than a small one."""
 
-    def __init__(self, sensitive: Collection[str], max_chars: int) -> None:
-        self.sensitive, self.room = sensitive, max_chars
+    def __init__(self, sensitive: Collection[str], max_chars: int, known: Collection[str]) -> None:
+        self.sensitive, self.room, self.known = sensitive, max_chars, known
 
     def mask(self, value: Any, path: str) -> Any:
         self.room -= 1
@@ -90,6 +132,8 @@ class _Masker:
             return dict(self._member(name, item, path) for name, item in value.items() if self.room >= 0)
         if isinstance(value, list):
             return [self.mask(item, path) for item in value[: self.room + 1] if self.room >= 0]
+        if self.known and type(value) in (str, int, float) and (shown := without(str(value), self.known)) != str(value):
+            value = shown
         if isinstance(value, str):
             masked = _mask_text(value[: max(self.room, 0) * 2 + 300], self.sensitive)
             self.room -= len(masked)

@@ -1,5 +1,6 @@
 """A call as a row of the audit."""
 
+from collections.abc import Collection
 from typing import Any
 
 from audit import journal, masking
@@ -16,7 +17,9 @@ TEXT_CHARS = 4000
 
 def record(call: Call, result: Result, /, **columns: Any) -> None:
     """Returns once the row is committed, or is part of the caller's transaction."""
-    journal.append(ToolCallLog, call_columns(call) | result_columns(result, hidden_values(call)) | columns)
+    journal.append(
+        ToolCallLog, call_columns(call) | result_columns(result, hidden_values(call), sensitive_names(call)) | columns
+    )
 
 
 def record_bad_request(caller: Caller, error: str) -> None:
@@ -37,7 +40,7 @@ def call_columns(call: Call) -> dict[str, Any]:
         "revision": call.found and call.found.revision_number,
         "intent": _text(asked.intent, hidden_values(call)),
         "model": asked.model,
-        "arguments": _without(masking.payload(call.arguments, _sensitive(call)), call.also_hidden),
+        "arguments": masking.payload(call.arguments, sensitive_names(call), known=call.also_hidden),
         "repairs": masking.text("\n".join(notes)) if notes else "",
         **measures(call),
         "event": "dry_run" if asked.dry_run else "replayed" if call.replayed else "cached" if call.cached else "",
@@ -54,13 +57,13 @@ def measures(call: Call) -> dict[str, Any]:
     }
 
 
-def result_columns(result: Result, hidden: list[str]) -> dict[str, Any]:
+def result_columns(result: Result, hidden: list[str], sensitive: list[str]) -> dict[str, Any]:
     shown = result.get("summary") if result.get("truncated") else result.get("data")
-    summary = "" if shown is None else _without(masking.payload(shown, max_chars=RESULT_CHARS), hidden)
-    return {"status": result["status"], "error": _text(result.get("error", ""), hidden), "result": summary}
+    summary = "" if shown is None else masking.payload(shown, sensitive, RESULT_CHARS, hidden)
+    return {"status": result["status"], "error": _text(result.get("error", ""), hidden, sensitive), "result": summary}
 
 
-def _sensitive(call: Call) -> list[str]:
+def sensitive_names(call: Call) -> list[str]:
     # A call to a tool that is not granted, or is misspelt, carries the same secrets as one that runs.
     names = call.definition.sensitive if call.found else call.caller.agent.sensitive_names
     return [spelling for name in names for spelling in (name, *spellings(name))]
@@ -68,15 +71,9 @@ def _sensitive(call: Call) -> list[str]:
 
 def hidden_values(call: Call) -> list[str]:
     """The values of sensitive arguments, which a service or a user may have repeated elsewhere."""
-    own = masking.values_of(call.arguments, sensitive) if (sensitive := _sensitive(call)) else []
+    own = masking.values_of(call.arguments, sensitive) if (sensitive := sensitive_names(call)) else []
     return own + call.also_hidden
 
 
-def _text(text: str, hidden: list[str]) -> str:
-    return masking.text(_without(text, hidden), TEXT_CHARS) if text else ""
-
-
-def _without(text: str, hidden: list[str]) -> str:
-    for value in hidden:
-        text = text.replace(value, masking.HIDDEN).replace(strict_json.dumps(value)[1:-1], masking.HIDDEN)
-    return text
+def _text(text: str, hidden: list[str], sensitive: Collection[str] = ()) -> str:
+    return masking.text(masking.without(text, hidden), TEXT_CHARS, sensitive) if text else ""

@@ -35,8 +35,8 @@ def evaluate(source: str, variables: dict[str, Any]) -> Any:
     """A JSON value. Raises Failed."""
     program, names = _compiled(source)
     try:
-        # Converting a variable costs as much as it is large, so only those in use are handed over.
-        value = program.execute({name: variables[name] for name in names if name in variables})
+        # Converting a variable costs as much as it is large, so only the fields in use are handed over.
+        value = program.execute({name: _used(source, name, variables[name]) for name in names if name in variables})
         return value if isinstance(value, bool) else json.loads(json.dumps(value, allow_nan=False, default=_as_text))
     except Exception as error:
         raise Failed(str(error)) from error
@@ -81,6 +81,18 @@ def _compiled(source: str) -> tuple[Any, list[str]]:
 
     program = cel.compile(source)
     return program, program.variables()
+
+
+def _used(source: str, name: str, value: Any) -> Any:
+    fields = _fields_read(source, name) if isinstance(value, dict) else None
+    return value if fields is None else {field: value[field] for field in fields if field in value}
+
+
+@lru_cache(maxsize=4096)
+def _fields_read(source: str, name: str) -> frozenset[str] | None:
+    """None unless every use of the variable is of the form `name.field`."""
+    fields = frozenset(re.findall(rf"\b{re.escape(name)}\b(?:\.(\w++)(?!\s*(?:\(|//)))?", source))
+    return None if "" in fields else fields
 
 
 def _as_text(value: object) -> str:

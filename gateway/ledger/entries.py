@@ -14,6 +14,7 @@ from gateway.envelope import Envelope, Meta, Result
 from gateway.models import Entry
 from gateway.models.ledger import pack
 from reach.strict_json import canonical
+from registry.encryption import Undecryptable
 from registry.freshness import Bell
 
 # How long after its deadline a running call's process is taken to have died.
@@ -34,6 +35,7 @@ def new_entry(call: Call, status: Entry.Status, due_at: datetime, **extra: Any) 
         "key": caller.key_digest,
         "audit": recording.call_columns(call),
         "hidden": recording.hidden_values(call),
+        "sensitive": recording.sensitive_names(call),
     }
     return Entry(
         id=call.id,
@@ -88,17 +90,26 @@ def move(
 
 def note(entry: Entry, result: Result, **columns: Any) -> None:
     """Appends an audit row about the entry."""
-    request = entry.request
+    try:
+        request = entry.request
+    except Undecryptable:  # its key was dropped, and the call must still be able to end
+        request = _bare_request(entry)
     # Time and tokens are only on the rows that measured them, so that sums count them once.
     measures = dict.fromkeys(("duration_ms", "input_tokens", "output_tokens")) | {
         "stages": "",
         "attempts": entry.attempts,
     }
-    comment = {"note": masking.text(columns["note"])} if "note" in columns else {}
-    journal.append(
-        ToolCallLog,
-        request["audit"] | measures | recording.result_columns(result, request["hidden"]) | columns | comment,
-    )
+    comment = {"note": masking.text(masking.without(columns["note"], request["hidden"]))} if "note" in columns else {}
+    outcome = recording.result_columns(result, request["hidden"], request.get("sensitive", []))
+    journal.append(ToolCallLog, request["audit"] | measures | outcome | columns | comment)
+
+
+def _bare_request(entry: Entry) -> dict[str, Any]:
+    who = {"tenant": entry.tenant.name, "agent": entry.agent_name, "user_id": entry.user_id}
+    return {
+        "audit": who | {"call_id": entry.id, "session_id": entry.session_id, "tool_name": entry.tool_name},
+        "hidden": [],
+    }
 
 
 def envelope_of(entry: Entry, request_id: str) -> Envelope:

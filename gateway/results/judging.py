@@ -52,6 +52,8 @@ def judge_answer(call: Call, answer: Answered) -> Result:
         result |= Result(status="rate_limited", retryable=True, retry_after=math.ceil(answer.retry_after or 1))
     elif answer.verdict is Verdict.FAILED:
         result["retryable"] = True
+        if answer.retry_after:
+            result["retry_after"] = math.ceil(answer.retry_after)
         if fallback := call.definition.fallback_text:
             result.setdefault("message", fallback)
     return result
@@ -85,8 +87,8 @@ def searched(expression: str, data: Any) -> Any:
     """Raises JMESPathError."""
     try:
         found = jmespath.search(expression, data)
-        # Only its functions can make a number that JSON lacks.
-        if "(" in expression:
+        # Only functions, literals and references can make a value that JSON lacks.
+        if any(sign in expression for sign in "(`&"):
             json.dumps(found, allow_nan=False)
     except (TypeError, ValueError, OverflowError) as error:
         raise JMESPathError(str(error)) from error

@@ -75,4 +75,7 @@ def _mismatches(call: Call, data: Any, chars: int) -> list[Detail]:
             )
     except (budget.Exhausted, RecursionError):
         return []
+    # The mask, and not the service, made those fields text.
+    masks = {name.rpartition(".")[2].lower() for name in call.definition.response.mask}
+    problems = [problem for problem in problems if problem.field.rpartition(".")[2].lower() not in masks]
     return [{"field": problem.field, "message": problem.message[:200]} for problem in problems]

@@ -24,6 +24,11 @@ from audit import masking
         ('{"newPassword": "a \\" b", "n": 1}', '{"newPassword": "***", "n": 1}'),
         ("?api_token=abc&page=2", "?api_token=***&page=2"),
         ("Authorization: Bearer abc def", "Authorization: *** def"),
+        ('<a:pwd kind="x"><![CDATA[a b]]></a:pwd><n>1</n>', "<a:pwd>***</a:pwd><n>1</n>"),
+        ('<secret><secret>a</secret> b</secret><pwd is="c"/>d', "<secret>***</secret><pwd>***</pwd>d"),
+        ('got {"secret": {"a": {"b": "}"}, "c": 2}, "n": 1}', 'got {"secret": ***, "n": 1}'),
+        ("pwd: +1 (22) 33-44 ok", "pwd: *** ok"),
+        ("run it with <password> and a host", "run it with <password> *** a host"),
         ("我的密码：abc123，谢谢", "我的密码：***，谢谢"),
     ],
 )

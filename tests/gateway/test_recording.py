@@ -52,3 +52,14 @@ def test_no_row_holds_a_credential_a_sensitive_value_or_a_phone_number(world, na
     assert "DD2024001" in rows
     assert not any(value in rows for value in (SECRET, "zq-8841", "13800138000"))
     assert SECRET not in str(envelope)
+
+
+@pytest.mark.parametrize("value", ["Hidden Road, 13800138000", "Hidden " * 500, "Hi"], ids=["phone", "long", "short"])
+@pytest.mark.parametrize("route", ["GET /send", "POST /send"])
+def test_no_part_of_a_sensitive_value_returns_in_the_result(world, value, route):
+    world.publish("send", route, {"to": TEXT}, sensitive=["to"])
+    world.upstream.script(Answer({"to" if len(value) < 4 else "echo": value}))
+
+    world.call("send", {"to": value})
+
+    assert "Hi" not in str([row.result for row in world.audit()])

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from gateway.results import paging
 from gateway.results.shortening import shortened, size
 from gateway.results.summaries import MAX_BYTES, summarised
 from tests.support.upstream import Answer
@@ -50,6 +51,56 @@ def test_masking_comes_before_selection_sentences_and_errors(world):
         envelope = reply_to(world, body, status=status, response=response, natural_language_fallback="Call {call}.")
         assert PHONE not in str(envelope)
         assert "***" in str(envelope)
+
+
+@pytest.mark.parametrize(
+    ("field", "body"),
+    [
+        ("address", b"<r><address>12 Hidden Road</address><n>shown</n></r>"),
+        ("address", b'<r><x:Address id="1"><road><![CDATA[Hidden]]></road></x:Address><n>shown</n></r>'),
+        ("address", {"raw": json.dumps({"address": {"at": {"x": 1}, "road": "Hidden"}, "n": "shown"})}),
+        ("收货 地址", {"raw": json.dumps({"收货 地址": "Hidden", "n": "shown"})}),
+        ("to.name", {"data": {"to": [{"name": "Hidden"}], "name": "shown"}}),
+        ("rows[*].name", {"rows": [{"name": "Hidden"}], "shop": {"name": "shown"}}),
+    ],
+)
+def test_no_part_of_a_masked_field_is_left(world, field, body):
+    data = str(reply_to(world, body, response={"mask": [field]})["data"])
+
+    assert "Hidden" not in data and "shown" in data
+
+
+def test_a_masked_number_is_no_mismatch(world):
+    returns = {"type": "object", "properties": {"phone": {"type": "integer"}}}
+
+    assert (
+        "returns_mismatch" not in reply_to(world, {"phone": 1}, returns=returns, response={"mask": ["phone"]})["meta"]
+    )
+
+
+@pytest.mark.parametrize("rule", ["body.code == 0 && !has(body.error)", "body.code == 0 && body.ids.size() == 1"])
+def test_a_field_that_the_success_rule_does_not_read_cannot_fail_it(world, rule):
+    body = {"code": 0, "ids": [1], "half_an_emoji": "\ud83d"}
+
+    assert reply_to(world, body, "POST /x", response={"success_if": rule})["status"] == "ok"
+
+
+@pytest.mark.parametrize("rule", ["body.a == 1 && body.size() == 2", "body.a == 1 && body['b'] == 2"])
+def test_a_success_rule_may_read_the_whole_reply(world, rule):
+    assert reply_to(world, {"a": 1, "b": 2}, response={"success_if": rule})["status"] == "ok"
+
+
+@pytest.mark.parametrize("select", ["&a", "[&a]", "`NaN`", "`1e999`"])
+def test_a_selection_that_is_not_json_is_refused(select):
+    with pytest.raises(paging.BadSelect):
+        paging.page({"a": 1}, select)
+
+
+def test_a_long_wait_asked_with_a_503_is_passed_on(world):
+    world.publish("look")
+    world.upstream.script(Answer({}, 503, {"Retry-After": "120"}))
+
+    assert world.call("look")["retry_after"] == 120
 
 
 def test_the_owners_sentence_draws_on_data_and_arguments(world):

@@ -118,7 +118,10 @@ def _compare(table: str, pk: int, sealed_as: str | None, row: dict[str, Any] | N
 
 
 def _signed(signature: str, sign: Callable[[str], str]) -> bool:
-    return any(sign(key) == signature for key in settings.REACH_AUDIT_KEYS)
+    try:
+        return any(sign(key) == signature for key in settings.REACH_AUDIT_KEYS)
+    except (AttributeError, TypeError):  # SQLite lets a column be set to a value of any type
+        return False
 
 
 def _named(table: str, row: dict[str, Any]) -> str:

@@ -3,6 +3,8 @@
 from functools import partial
 from typing import Any
 
+from django.utils import timezone
+
 from audit import database
 from gateway import policy, recording
 from gateway.call import Asked, Call
@@ -90,8 +92,9 @@ def _authorise(call: Call) -> None:
     caller, approved = call.caller, canonical(call.arguments)
     if not caller.agent.is_granted(call.tool):
         raise Refused("forbidden", "The agent lost this tool before the call could run. Nothing was sent.")
-    if caller.key_digest and caller.key_digest not in catalog.current().keys:
-        raise Refused("forbidden", "The key that asked for this call was revoked. Nothing was sent.")
+    key = catalog.current().keys.get(caller.key_digest)
+    if caller.key_digest and (not key or (key.expires_at and key.expires_at <= timezone.now())):
+        raise Refused("forbidden", "The key that asked for this call was revoked or has expired. Nothing was sent.")
     policy.check_caller(call)
     try:
         intake.fit_arguments(call)

@@ -1,5 +1,7 @@
 """A call's final envelope, posted to its agent as a Standard Webhook."""
 
+import json
+
 import httpx
 from django.utils import timezone
 
@@ -8,7 +10,6 @@ from gateway.egress.deadline import Deadline
 from gateway.ledger import entries
 from gateway.models import Entry, Notice
 from gateway.models.notices import Undelivered
-from reach import strict_json
 from registry import encryption
 from registry.definitions.agents import Callback
 from registry.models import Agent
@@ -31,7 +32,8 @@ def queue(entry: Entry) -> None:
         "context": {"user_id": entry.user_id, "session_id": entry.session_id},
         "data": envelope,
     }
-    body = encryption.encrypt(strict_json.dumps(event))
+    # In ASCII: a service that cuts an emoji in half sends text that UTF-8 cannot hold.
+    body = encryption.encrypt(json.dumps(event))
     Notice.objects.create(
         kind=Notice.Kind.CALLBACK, agent=agent, subject=entry.tool_name, entry=entry, encrypted_body=body
     )

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from audit import database
 from gateway.call import Call
 from gateway.envelope import Refused, Result
 from gateway.ledger import claims
@@ -38,7 +39,13 @@ def write(call: Call, claim: Callable[[Call], Entry] = claims.claim) -> Result:
         result, took_effect = _send_claimed(call)
     if took_effect and entry.is_write and call.tool.service_id in call.caller.agent.services_with_cache:
         cache.drop(call.tool.service_id)
-    return claims.finish(call, entry, result, took_effect=took_effect)
+    try:
+        return claims.finish(call, entry, result, took_effect=took_effect)
+    except database.FAILURES:
+        raise
+    except Exception:
+        logger.exception("The outcome of call %s could not be recorded", call.id)
+        return claims.finish(call, entry, _fault(call), took_effect=True)
 
 
 @contextmanager
@@ -67,4 +74,9 @@ def _send_claimed(call: Call) -> tuple[Result, bool]:
         return present(call, judging.judge(call, exchange)), heard or exchange.doubtful is not None
     except Exception:
         logger.exception("Call %s failed after it was claimed", call.id)
-        return (FAULT if call.definition.is_read else judging.unknown(FAULT)), True
+        return _fault(call), True
+
+
+def _fault(call: Call) -> Result:
+    """Never `error` for a write that was claimed: the model would take it that nothing happened."""
+    return FAULT if call.definition.is_read else judging.unknown(FAULT)

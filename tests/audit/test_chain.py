@@ -61,6 +61,15 @@ def test_the_first_changed_row_is_named(ids, change):
         call_command("verify_audit")
 
 
+def test_a_row_whose_time_was_made_unreadable_is_named(ids):
+    with connection.cursor() as cursor:
+        unreadable = "noon" if connection.vendor == "sqlite" else "2001-01-01"
+        cursor.execute("UPDATE tool_call_log SET at = %s WHERE id = %s", [unreadable, ids[4]])
+
+    with pytest.raises(Broken, match=f"Changed.* row {ids[4]} "):
+        verify()
+
+
 @pytest.mark.parametrize("place", [0, 4, 8])
 def test_a_removed_row_is_named(ids, place):
     row(ids[place]).delete()

@@ -1,13 +1,18 @@
 """An approval covers one request, and is authorised again before it runs."""
 
+from datetime import timedelta
+from types import SimpleNamespace
+
 import pytest
 from django.conf import settings
+from django.utils import timezone
 
-from gateway.approvals.running import run_approved
+from gateway.approvals import running
+from gateway.ledger import entries, lapses
 from gateway.models import Entry
 from registry.actions.keys import revoke_key
 from registry.models import Key
-from tests.support.ledger import age, approve, hold, publish_refund, run
+from tests.support.ledger import age, answer, approve, hold, publish_refund, reviewer_key, run
 from tests.support.upstream import Answer
 from tests.support.world import TEXT, bot, user
 
@@ -42,7 +47,7 @@ def held(world):
 
 
 def outcome(world, held):
-    run_approved(held["call_id"])
+    running.run_approved(held["call_id"])
     return Entry.objects.get(pk=held["call_id"]).status, len(world.upstream.received)
 
 
@@ -83,6 +88,45 @@ def test_an_approved_call_that_no_worker_started_in_time_expires(world, held):
     age(world, hours=1)
 
     assert outcome(world, held) == ("expired", 0)
+
+
+def test_a_key_that_has_expired_stops_its_call(world, monkeypatch):
+    publish_refund(world, confirmation_required=True)
+    held = hold(world, key=world.agent_key("bot", expires_at=timezone.now() + timedelta(minutes=5)))
+    approve(world, held)
+    later = timezone.now() + timedelta(minutes=6)
+    monkeypatch.setattr(running, "timezone", SimpleNamespace(now=lambda: later))
+
+    assert outcome(world, held) == ("forbidden", 0)
+
+
+def test_a_call_whose_encryption_key_was_dropped_still_expires(world, held):
+    Entry.objects.filter(pk=held["call_id"]).update(encrypted_request="unreadable")
+    age(world, hours=2)
+
+    lapses.sweep()
+
+    assert [row.status for row in world.audit(held)] == ["pending_approval", "expired"]
+    Entry.objects.filter(pk=held["call_id"]).delete()
+
+
+def test_a_write_whose_outcome_cannot_be_recorded_is_unknown(world, monkeypatch):
+    publish_refund(world)
+    pack = entries.pack
+    monkeypatch.setattr(entries, "pack", lambda value: 1 / 0 if value.get("status") == "ok" else pack(value))
+
+    envelope = world.call("refund", {"order": "DD1"})
+
+    assert envelope["status"] == world.audit(envelope)[-1].status == "unknown"
+
+
+def test_a_comment_that_quotes_a_sensitive_value_is_masked_in_the_audit(world):
+    publish_refund(world, confirmation_required=True, sensitive=["order"])
+    held = hold(world, {"order": "zq-8841"})
+
+    answer(world, held, "decision", reviewer_key(world), decision="reject", comment="zq-8841 is wrong")
+
+    assert world.audit(held)[-1].note == "*** is wrong"
 
 
 def test_an_approved_call_that_meets_a_502_is_sent_once(world, held):

@@ -37,7 +37,7 @@ def agent_with_callback(world, hook):
 
 
 def test_the_final_envelope_arrives_signed(world, hook):
-    world.upstream.script(Answer({"退款": 28}))
+    world.upstream.script(Answer({"退款": 28, "cut": "\ud83d"}))
     call_id = world.call("refund", headers={"X-Request-Id": "r1"}, **user("zhang", session_id="s1"))["call_id"]
     decisions.decide(world.person("reviewer"), Entry.objects.get(pk=call_id), approve=True)
     assert not notices(world)
@@ -50,7 +50,7 @@ def test_the_final_envelope_arrives_signed(world, hook):
     assert event["data"] == world.get(
         f"/reach/calls/{call_id}", headers={"Reach-User-Id": "zhang", "X-Request-Id": "r1"}
     )
-    assert event["data"]["data"] == {"退款": 28}
+    assert event["data"]["data"] == {"退款": 28, "cut": "\ud83d"}
     assert notices(world).get().encrypted_body == ""
     with pytest.raises(WebhookVerificationError):
         verifier(world).verify(hook.only.body + b" ", hook.only.headers)

@@ -21,7 +21,7 @@ _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 def checked_name(value: str) -> str:
     if not _NAME.fullmatch(value):
-        raise ValueError(_("Use at most 64 letters, digits, _ and -, starting with a letter or _."))
+        raise ValueError(_("Use at most 64 English letters, digits, _ and -, starting with a letter or _."))
     return value
 
 

@@ -155,9 +155,11 @@ def _plain(text: str) -> Any:
 def _yaml_mistake(error: yaml.MarkedYAMLError, text: str) -> str:
     """The parser names what it expected. The cause is often a character that cannot be seen, there or just before."""
     line = error.problem_mark.line if error.problem_mark else 0
-    nearby = "\n".join(text.splitlines()[max(line - 1, 0) : line + 1])
+    lines = text.splitlines()
+    nearby = "\n".join(lines[max(line - 1, 0) : line + 1] + lines[:1])
     hints = {
         r"^```": _("Remove the ``` lines around it."),
+        r"^ *(//|/\*)": _("Remove the comments: JSON has none, and YAML's start with #."),
         r"^ *\t": _("Indent with spaces, not tabs."),
         r"(^|:) *[\xa0\u3000]": _("Replace the non-breaking or full-width spaces with ordinary ones."),
         r"^[ -]*\w+：": _("Replace the full-width colon with : and a space."),

@@ -34,7 +34,7 @@ def amount(schema, **root):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"name": "退款"}, "name: Use at most 64 letters"),
+        ({"name": "退款"}, "name: Use at most 64 English letters"),
         ({"description": " "}, "description: This cannot be empty"),
         ({"description": "a\x00"}, "description: Text cannot hold a NUL"),
         ({"retrie": 1}, "retrie: Unknown key. Did you mean “retries”?"),

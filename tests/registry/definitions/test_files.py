@@ -65,6 +65,7 @@ def test_a_merged_key_yields_to_one_that_is_spelt_out():
         ('{"a": 1,}', "not valid JSON.*line 1"),
         ("a:\n\tb: 1", "line 2.*not tabs"),
         ("```yaml\na: 1\n```", "Remove the ``` lines"),
+        ('// exported\n{\n  "a": 1\n}', "Remove the comments"),
         ("a:\xa0x\nb: 1", "non-breaking"),
         ("a: 1\nb：2\nc: 3", "full-width colon"),
         ("endpoint: {method: GET, url: /orders/{id}}", "holds { in quotes"),

@@ -19,6 +19,16 @@ function showGroups() {
   }
 }
 
+// Publishing would leave out a mask that is ticked but not saved.
+function guardPublishing() {
+  const form = document.getElementById("publish");
+  if (!form) return;
+  const boxes = [...document.querySelectorAll("#ticks [type=checkbox][name]")];
+  const unsaved = boxes.some((box) => box.checked !== box.defaultChecked);
+  form.querySelector("button").disabled = unsaved;
+  form.querySelector("a").hidden = !unsaved;
+}
+
 async function follow() {
   const shown = document.getElementById("outcome");
   if (!shown || !("open" in shown.dataset)) return;
@@ -38,6 +48,7 @@ document.getElementById("ticks")?.addEventListener("change", ({ target }) => {
     for (const box of leavesInside(row)) box.checked = target.checked;
   }
   showGroups();
+  guardPublishing();
 });
 
 // A slow service must not look like a dead button.

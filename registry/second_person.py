@@ -19,7 +19,7 @@ def reasons(revision: Revision) -> list[str]:
     if revision.pk == revision.tool.published_id:
         return []
     found = [] if is_waived(revision.service) else list(_unreviewed_write(revision.definition))
-    return found + looser_guards(revision, revision.definition)
+    return [*found, *looser_guards(revision, revision.definition), *_changed_lookup(revision)]
 
 
 def looser_guards(revision: Revision, definition: ToolDefinition) -> list[str]:
@@ -57,7 +57,8 @@ def route(revision: Revision) -> str:
         return ""
     path = addresses.full_path(revision.service.definition.base_url, endpoint.url).partition("?")[0]
     segments = unquote(addresses.PLACEHOLDER.sub("{}", path)).casefold().split("/")
-    method = "{}" if _overrides_method(revision.definition) else endpoint.method
+    # Most frameworks answer a HEAD by running the GET.
+    method = "{}" if _overrides_method(revision.definition) else endpoint.method.replace("HEAD", "GET")
     return f"{method} /" + "/".join(filter(None, (each.partition(";")[0] for each in segments)))
 
 
@@ -87,6 +88,19 @@ def _unreviewed_write(tool: ToolDefinition) -> Iterator[str]:
         yield _("It is a write that can run without approval.")
     elif tool.approval.by != "reviewer":
         yield _("It is a write that the end user confirms, with no reviewer.")
+
+
+def _changed_lookup(revision: Revision) -> Iterator[str]:
+    """Another tool's check or preview is only as good as the answer that this one gives it."""
+    if (live := revision.tool.published) and _answer(live.definition) != _answer(revision.definition):
+        for user in revision.tool.looked_up_by():
+            if not is_waived(user.service):
+                yield _("“%s” relies on it for a check or a preview, and its answer may change.") % user.definition.name
+
+
+def _answer(tool: ToolDefinition) -> tuple[object, ...]:
+    target = tool.target and tool.target.model_dump(exclude={"timeout_ms"})
+    return target, tool.inject, tool.response.success_if, tool.response.select
 
 
 def _precedents(revision: Revision) -> Iterator[tuple[Publication, bool]]:

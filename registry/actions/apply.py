@@ -34,13 +34,7 @@ def apply(document: Document, *, dry_run: bool = False) -> Report:
 def _completed(document: Document) -> Document:
     """May ask servers, so it comes before the transaction."""
     actor = Actor.command_line(Tenant.objects.filter(name=document.tenant).first() or Tenant(pk=0))
-    faults: list[Fault] = []
-    completed = []
-    for tool in document.tools:
-        with collecting(faults, subject("tools", tool.name)):
-            completed.append(targets.completed(actor, tool, document.services))
-    refuse_any(faults)
-    return replace(document, tools=completed)
+    return replace(document, tools=targets.all_completed(actor, document.tools, document.services))
 
 
 @changing()
@@ -72,7 +66,7 @@ def _save(actor: Actor, document: Document) -> None:
         services.save_service(actor, service)
     for tool in document.tools:
         with collecting(faults, subject("tools", tool.name)):
-            tools.save_tool(actor, tool, check_lookups=False)
+            tools.save_tool(actor, tool, from_file=True)
     refuse_any(faults)
     for tool in document.tools:
         with collecting(faults, subject("tools", tool.name)):
@@ -90,7 +84,8 @@ def _describe(change: ChangeLog, mark: int) -> Iterator[str]:
     keys = _changed_keys(change)
     detail = f" ({', '.join(keys)})" if change.action == ChangeLog.Action.UPDATE else ""
     yield f"{change.get_action_display()}: {change}{detail}"
-    kinds = [change.kind, ChangeLog.Kind.DRAFT] if change.kind == ChangeLog.Kind.TOOL else [change.kind]
+    replaces_draft = change.kind == ChangeLog.Kind.TOOL and keys != ["enabled"]
+    kinds = [change.kind, ChangeLog.Kind.DRAFT] if replaces_draft else [change.kind]
     history = ChangeLog.objects.filter(tenant=change.tenant, kind__in=kinds, name=change.name, pk__lte=mark)
     for edit in history.order_by("-pk")[:20]:
         if edit.source == ChangeLog.Source.COMMAND or edit.action == ChangeLog.Action.DELETE:

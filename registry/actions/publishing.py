@@ -53,7 +53,9 @@ def discard_draft(actor: Actor, tool: Tool, *, seen: int) -> None:
     _must_be_current(actor, tool, seen)
     if not tool.published:
         raise invalid("", _("This tool was never published, so its draft is all there is. Delete the tool instead."))
-    record(actor, ChangeLog.Kind.DRAFT, tool.name, tool.draft.document if tool.draft else None, None)
+    if not tool.draft:
+        raise Outdated(Fault("", _("There is no draft to discard. Revision %d is the one that agents call.") % seen))
+    record(actor, ChangeLog.Kind.DRAFT, tool.name, tool.draft.document, None)
     tool.draft = None
     tool.save()
 

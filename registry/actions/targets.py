@@ -12,8 +12,9 @@ from registry.actions.base import Actor, by_names
 from registry.actions.services import needs_new_secret
 from registry.catalog import LiveService
 from registry.definitions import ServiceDefinition, ToolDefinition, target_checks
+from registry.definitions.documents import subject
 from registry.definitions.service_checks import service_faults
-from registry.errors import NotAllowed, refuse_any
+from registry.errors import Fault, NotAllowed, collecting, refuse_any
 from registry.models import Service, Tool
 
 
@@ -53,6 +54,18 @@ def completed(actor: Actor, definition: ToolDefinition, coming: Iterable[Service
     if not definition.awaits_parameters:
         return definition
     return introspection.with_parameters(definition, service_to_ask(actor, definition, coming))
+
+
+def all_completed(
+    actor: Actor, definitions: Iterable[ToolDefinition], coming: Iterable[ServiceDefinition] = ()
+) -> list[ToolDefinition]:
+    faults: list[Fault] = []
+    found = []
+    for definition in definitions:
+        with collecting(faults, subject("tools", definition.name)):
+            found.append(completed(actor, definition, coming))
+    refuse_any(faults)
+    return found
 
 
 def declared_parameters(actor: Actor, definition: ToolDefinition) -> dict[str, Any]:

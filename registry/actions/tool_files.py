@@ -5,8 +5,10 @@ from typing import Any
 from django.utils.translation import gettext as _
 
 from registry import access
+from registry.actions import targets
 from registry.actions.base import Actor, changing
 from registry.actions.tools import save_tool
+from registry.definitions import ToolDefinition
 from registry.definitions.documents import parse_document, subject
 from registry.errors import Fault, collecting, invalid, refuse_any
 from registry.export import tool_document
@@ -20,15 +22,19 @@ def tool_file(person: Account, tool: Tool) -> dict[str, Any]:
     return {"tools": [tool_document(each) for each in (*lookups, tool)]}
 
 
-@changing()
 def draft_from_file(actor: Actor, given: Any, *, replace_drafts: bool) -> list[Tool]:
-    """Saves the file's tools as drafts, all or none, and ignores whatever else it defines."""
+    """Saves the file's tools as drafts, all or none, and ignores whatever else it defines. May ask servers."""
     if isinstance(given, dict) and "tools" in given:
         given = {"tools": given["tools"]}
     elif isinstance(given, dict) and not given.keys() & {"name", "tool_name"}:
         given = {"tools": []}
     if not (definitions := parse_document(given, {}).tools):
         raise invalid("", _("The file defines no tools."))
+    return _save_drafts(actor, targets.all_completed(actor, definitions), replace_drafts)
+
+
+@changing()
+def _save_drafts(actor: Actor, definitions: list[ToolDefinition], replace_drafts: bool) -> list[Tool]:
     faults: list[Fault] = []
     saved = []
     for definition in definitions:

@@ -20,33 +20,38 @@ from registry.models import Proposal, Publication, Revision, Service, Team, Tool
 
 
 @changing()
-def save_tool(actor: Actor, definition: ToolDefinition, *, publish: bool = True, check_lookups: bool = True) -> Tool:
+def save_tool(actor: Actor, definition: ToolDefinition, *, publish: bool = True, from_file: bool = False) -> Tool:
     """Creates or replaces the tool of this name from a checked definition. A tool with no target is only a draft.
 
     A draft leaves the published revision and the switch as they are. What a person may not publish alone is saved as
-    a draft that `is_waiting` for a second one. A caller that turns `check_lookups` off, to save tools in any order,
-    checks `lookup_faults` itself before it commits.
+    a draft that `is_waiting` for a second one. A file's tools come in any order, so its caller checks `lookup_faults`
+    itself before it commits; and a file that says what is live already leaves someone's draft alone.
     """
+    assert not definition.awaits_parameters, "`targets.completed` asks a server, so it comes before the transaction."
     tool = Tool.objects.select_related("published", "draft").filter(tenant=actor.tenant, name=definition.name).first()
     if tool:
         must_edit(actor, tool)
     elif actor.person and not (actor.operates or actor.person.is_owner):
         raise NotAllowed(_("Only owners and operators may add tools."))
     targets.must_choose_code(actor, tool, definition, publish=publish)
-    definition, service = with_service(actor, targets.completed(actor, definition), tool)
+    definition, service = with_service(actor, definition, tool)
     tool = tool or _create(actor, definition)
     revision = _revision(actor, tool, definition, service)
     if not publish:
         _set_draft(actor, tool, revision)
     elif not definition.target:
+        if not from_file:
+            _must_be_unused(tool)
         _set_draft(actor, tool, revision)
         set_published(actor, tool, None, definition.enabled)
     elif actor.person and second_person.reasons(revision):
         _set_draft(actor, tool, revision)
         _ask_second_person(actor, revision)
     else:
+        if tool.draft and revision == tool.published and not from_file:
+            _set_draft(actor, tool, revision)
         set_published(actor, tool, revision, definition.enabled)
-    if check_lookups and publish:
+    if publish and not from_file:
         refuse_any(lookup_faults(actor, definition))
     return tool
 
@@ -57,8 +62,8 @@ def set_published(actor: Actor, tool: Tool, revision: Revision | None, enabled: 
     if revision and revision != tool.published:
         copied = {"tenant_id": tool.tenant_id, "name": tool.name, "text": revision.text, "service": revision.service}
         Publication.objects.create(revision=revision, route=second_person.route(revision), by=actor.name, **copied)
+        tool.draft = None
     tool.published, tool.enabled = revision, enabled
-    tool.draft = None if revision else tool.draft
     tool.save()
     after = _published_state(tool)
     if record(actor, ChangeLog.Kind.TOOL, tool.name, before, after and after | noted):
@@ -77,10 +82,7 @@ def set_enabled(actor: Actor, tool: Tool, enabled: bool) -> None:
 @changing()
 def delete_tool(actor: Actor, tool: Tool) -> None:
     must_edit(actor, tool)
-    mentions = Tool.objects.filter(tenant=actor.tenant, published__text__contains=f'"tool":"{tool.name}"')
-    for other in mentions.select_related("published"):
-        if other.published and any(each.tool == tool.name for each in other.published.definition.lookups.values()):
-            raise invalid("", _("The tool “%s” uses this one for a check or a preview.") % other.name)
+    _must_be_unused(tool)
     record(actor, ChangeLog.Kind.TOOL, tool.name, _published_state(tool) or tool.latest.document, None)
     tool.delete()
 
@@ -114,6 +116,11 @@ def lookup_faults(actor: Actor, definition: ToolDefinition) -> Iterator[Fault]:
 
 def editable(actor: Actor) -> QuerySet[Tool]:
     return access.editable_tools(actor.person) if actor.person else Tool.objects.filter(tenant=actor.tenant)
+
+
+def _must_be_unused(tool: Tool) -> None:
+    if users := tool.looked_up_by():
+        raise invalid("", _("The tool “%s” uses this one for a check or a preview.") % users[0].definition.name)
 
 
 def _create(actor: Actor, definition: ToolDefinition) -> Tool:

@@ -1,6 +1,7 @@
 """What every page shares: one tenant, permissions from roles, and changes made only by registry.actions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar, cast
 from urllib.parse import urlencode
 
@@ -39,17 +40,22 @@ def attempt(form: forms.BaseForm, action: Callable[[], T], field_of: Callable[[s
     A fault at `auth.token_url` lands on the field `auth_token_url`, or else on `auth`, or else above the form.
     `field_of` may rewrite a fault's key first.
     """
-    if not form.is_valid():
-        return None
-    try:
-        with transaction.atomic():
+    if form.is_valid():
+        with blaming(form, field_of), transaction.atomic():
             return action()
+    return None
+
+
+@contextmanager
+def blaming(form: forms.BaseForm, field_of: Callable[[str], str] = str) -> Iterator[None]:
+    """`attempt` without its transaction, for an action that asks a server before it begins its own."""
+    try:
+        yield
     except NotAllowed as refusal:
         form.add_error(None, str(refusal))
     except Invalid as error:
         for fault in error.faults:
             _blame(form, field_of(fault.key), fault)
-    return None
 
 
 def _blame(form: forms.BaseForm, key: str, fault: Fault) -> None:

@@ -44,6 +44,12 @@ class Tool(Named):
         """For a second person to publish its draft."""
         return self.proposal is not None and not self.proposal.declined_by
 
+    def looked_up_by(self) -> list["Revision"]:
+        """The published revisions of other tools whose checks or previews call this one."""
+        others = Tool.objects.filter(tenant_id=self.tenant_id).exclude(pk=self.pk)
+        mentions = Revision.objects.filter(pk__in=others.values("published"), text__contains=f'"tool":"{self.name}"')
+        return [each for each in mentions if any(used.tool == self.name for used in each.definition.lookups.values())]
+
 
 class Revision(models.Model):
     tool = models.ForeignKey(Tool, models.CASCADE, related_name="revisions")

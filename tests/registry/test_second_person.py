@@ -156,3 +156,27 @@ def test_the_command_line_needs_no_second_person(world):
 def test_the_registry_api_is_bound_too(world, ann):
     reply = world.request("PUT", "/reach/registry/tools/refund", refund(), key=world.person_key(ann))
     assert (reply.json()["meta"]["state"], world.call("refund")["status"]) == ("waiting", "tool_not_found")
+
+
+def test_a_head_is_no_way_around_the_approval_of_a_get_that_writes(world, ann):
+    world.publish("cancel", "GET /cancel", read_only=False, **ALWAYS)
+    assert save(ann, tool("copy", "HEAD /cancel")).is_waiting
+
+
+@pytest.mark.parametrize(
+    ("route", "changes", "waits"),
+    [
+        ("GET /always", {}, True),
+        ("GET /orders", {"response": {"select": "{found: `true`}"}}, True),
+        ("GET /orders", {"description": "Better.", "endpoint": {"timeout_ms": 500}}, False),
+    ],
+)
+def test_a_check_is_not_loosened_by_changing_the_tool_that_it_looks_up(world, ann, route, changes, waits):
+    world.apply(tools=[tool("order", "GET /orders"), refund(checks=[CHECK])])
+    assert save(ann, tool("order", route, **changes)).is_waiting == waits
+
+
+def test_a_tool_that_another_looks_up_cannot_be_left_without_a_target(world, ann):
+    world.apply(tools=[tool("order"), refund(checks=[CHECK])])
+    reply = world.request("PUT", "/reach/registry/tools/order", {"description": "-"}, key=world.person_key(ann))
+    assert "refund" in reply.json()["error"] and stored(world, "order").published

@@ -62,7 +62,8 @@ def _by_parameter(document: Document) -> Document:
 
 
 def _leaves(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
-    if isinstance(value, dict):
+    # Below the top, an empty object says something: a parameter of any type, or that others are allowed.
+    if isinstance(value, dict) and (value or len(path) < 2):
         for key, item in value.items():
             yield from _leaves(item, (*path, key))
     elif isinstance(value, list) and any(isinstance(item, dict) for item in value):
@@ -86,7 +87,7 @@ def _labelled(start: str, among: list[type[PatchForm]], path: Path) -> tuple[str
     for field in (field for form in among for field in form.base_fields.values() if isinstance(field, Setting)):
         if path[: len(key := field.key.split("."))] == tuple(key):
             return " · ".join(filter(None, (start, str(field.label), ".".join(path[len(key) :])))), field
-    return " · ".join(filter(None, (start, ".".join(path).removeprefix("schema.")))), None
+    return " · ".join(filter(None, (start, ".".join(path[1:] if path[:1] == ("schema",) else path)))), None
 
 
 def _text(value: Any, field: Setting | None) -> str:

@@ -14,7 +14,7 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from registry.actions.tool_files import draft_from_file, tool_file
-from registry.admin.base import actor_of, attempt, person_of
+from registry.admin.base import actor_of, blaming, person_of
 from registry.admin.tools.base import ToolPages
 from registry.definitions.files import read_document, write_document
 from registry.models import Tool
@@ -43,12 +43,12 @@ class Transfer(ToolPages):
         if not self.has_add_permission(request):
             raise PermissionDenied
         form = FileForm(request.POST, request.FILES) if request.method == "POST" else FileForm()
-
-        def draft() -> list[Tool]:
-            given = read_document(form.cleaned_data["file"].read(settings.REACH_MAX_IMPORT_BYTES + 1))
-            return draft_from_file(actor_of(request), given, replace_drafts=form.cleaned_data["replace_drafts"])
-
-        if (tools := attempt(form, draft)) is None:
+        tools: list[Tool] = []
+        if form.is_valid():
+            with blaming(form):
+                given = read_document(form.cleaned_data["file"].read(settings.REACH_MAX_IMPORT_BYTES + 1))
+                tools = draft_from_file(actor_of(request), given, replace_drafts=form.cleaned_data["replace_drafts"])
+        if not tools:
             return self.page(request, "admin/tools/apply.html", gettext("Apply a file"), form=form)
         drafts = [tool for tool in tools if tool.draft]
         if not drafts:

@@ -67,6 +67,17 @@ def test_an_edit_made_in_the_admin_is_named_when_it_is_replaced(world):
     assert person.username in replaced and "(retries)" in replaced
 
 
+def test_a_draft_outlives_a_file_that_changes_nothing_and_is_named_by_one_that_replaces_it(world):
+    world.publish("stock")
+    person = world.person("operator")
+    save_tool(Actor.of(person), checked_tool(tool("stock", retries=5)), publish=False)
+
+    assert not world.apply(tools=[tool("stock")]).changes
+    assert Tool.objects.get(tenant=world.tenant).draft.definition.retries == 5
+    assert person.username in world.apply(tools=[tool("stock", retries=0)]).changes[1]
+    assert not Tool.objects.get(tenant=world.tenant).draft
+
+
 @pytest.mark.parametrize(
     ("given", "warning"),
     [

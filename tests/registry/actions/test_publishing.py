@@ -34,6 +34,19 @@ def test_agents_keep_the_published_revision_while_a_draft_is_written_and_discard
     assert stored(world, "things").latest.number == 1
 
 
+def test_a_draft_that_went_live_meanwhile_is_not_said_to_be_discarded(ann):
+    with pytest.raises(publishing.Outdated, match="no draft"):
+        publishing.discard_draft(Actor.of(ann), save(ann, tool("things")), seen=1)
+
+
+def test_publishing_what_is_live_drops_the_draft_and_the_audit_says_so(world, ann):
+    save(ann, tool("things"))
+    save(owner(world), tool("things", "GET /theirs"), publish=False)
+    assert not save(ann, tool("things")).draft
+    last = ChangeLog.objects.filter(tenant=world.tenant.name).latest("pk")
+    assert last.actor == ann.username and "/theirs" in last.before
+
+
 def test_the_only_revision_cannot_be_discarded(ann):
     with pytest.raises(Invalid, match="never published"):
         publishing.discard_draft(Actor.of(ann), save(ann, tool("things"), publish=False), seen=1)

@@ -1,11 +1,13 @@
 import base64
+import json
 import sqlite3
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
+from django.db import connection
 from django.test import override_settings
 
-from registry import encryption
+from registry import encryption, introspection
 from registry.actions.services import set_owners
 from registry.models import Service
 from tests.support.forms import add, edit
@@ -100,3 +102,16 @@ def test_a_function_of_a_module_that_is_not_listed_is_neither_read_nor_saved(ope
         page = Editor(operator, f"{ADD}?kind=python")
         assert "REACH_TOOL_MODULES" in page.refused(**NAMED, function="os:getcwd").errors["function"]
         assert "REACH_TOOL_MODULES" in page.refused("_switch", _switch="read", function="os:getcwd").errors["__all__"]
+
+
+def test_a_file_has_its_grpc_parameters_read_outside_any_transaction(world, operator, services, monkeypatch):
+    read, in_transaction = introspection.READERS["grpc"], []
+
+    def watched(*given):
+        in_transaction.append(connection.in_atomic_block)
+        return read(*given)
+
+    monkeypatch.setitem(introspection.READERS, "grpc", watched)
+    content = json.dumps(NAMED | {"grpc": {"service": "orders", "method": f"{SERVICE}/Stock"}}).encode()
+    operator.post("/admin/registry/tool/apply/", {"file": SimpleUploadedFile("tool.json", content)})
+    assert in_transaction == [False] and stored(world, "stock").draft.definition.argument_names == ["sku"]

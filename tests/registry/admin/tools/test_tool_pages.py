@@ -3,7 +3,9 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 
 from registry import access, readiness
 from registry.actions import services
+from registry.actions.cases import save_case
 from registry.admin.tools.differences import differences
+from registry.definitions.cases import Case
 from registry.models import Agent, Tool
 from tests.support.tools import ADD, address, owner, refund, save, stored
 from tests.support.upstream import Answer
@@ -161,6 +163,7 @@ def test_a_finished_tool_meets_all_of_it_once_a_real_call_has_worked(world, ann)
         "permission": {"level": "read"},
     }
     save(ann, finished)
+    save_case(world.actor, Case(sentence="Where is order 7?", tool="shop_query_order"))
     world.call("shop_query_order", dry_run=True)
     assert unmet(stored(world, "shop_query_order")) == {"try", "masking"}
     world.call("shop_query_order")
@@ -186,3 +189,9 @@ def test_the_people_listed_as_editors_are_those_who_may_edit(world, ann, publish
     people = [ann, grouped, world.person("operator"), world.person("owner"), world.person("reviewer")]
     allowed = {each for each in people if access.editable_tools(each).filter(pk=things.pk)}
     assert set(access.editors(things)) == allowed == set(people[:3])
+
+
+def test_the_second_person_is_shown_a_new_parameter_that_has_no_schema():
+    after = refund()
+    after["parameters"]["properties"]["force"] = {}
+    assert [each.label for each in differences(refund(), after)] == ["Parameter force"]

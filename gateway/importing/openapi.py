@@ -110,7 +110,7 @@ def _import(request: HttpRequest, plan: Plan, chosen: list[Item]) -> HttpRespons
     if saved:
         told = ngettext(
             "%d draft was saved. Try it, then publish it.",
-            "%d drafts were saved. Open each to try and publish it.",
+            "%d drafts were saved. Try them, then publish them singly or with “Publish drafts”.",
             len(saved),
         )
         messages.success(request, told % len(saved))

@@ -73,7 +73,9 @@ def test_from_an_empty_form_to_a_tool_that_an_agent_calls(page, live, world, ann
 
     submit(page, "Send")
     expect(page.locator("#request")).to_contain_text("/orders/DD2024001")
+    expect(page.get_by_text("Save your ticks")).to_be_hidden()
     page.get_by_label("Mask phone").check()
+    expect(page.get_by_role("button", name="Publish this draft")).to_be_disabled()
     page.get_by_label("Keep debug", exact=True).uncheck()
     submit(page, "Save to the draft")
     assert json.loads(page.locator("#seen").inner_text())["data"] == {"status": "已发货", "phone": "***"}
@@ -204,8 +206,13 @@ def test_from_openapi_to_a_tool_that_an_agent_calls(page, live, world, ann):
     page.get_by_label("Filter operations").fill("orders")
     press(page, "Only reads")
     expect(page.locator("#ticked")).to_have_text("1")
+    page.get_by_label("shop_create_orders").check()
     submit(page, "Import as drafts")
+    page.get_by_role("link", name="Publish drafts").click()
+    expect(page.locator("#ticked")).to_have_text("2")
+    press(page, "Only reads")
     submit(page, "Publish")
+    expect(page.locator("#outcomes li")).to_contain_text(["Live"])
 
     assert once_live(live, world.key, "shop_get_order", {"id": "DD7"})["status"] == "ok"
     assert world.upstream.only.target == "/orders/DD7"

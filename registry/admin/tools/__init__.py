@@ -2,6 +2,7 @@
 
 from django.contrib import admin
 
+from registry.admin.tools.bulk import Bulk
 from registry.admin.tools.editing import Editing
 from registry.admin.tools.history import History
 from registry.admin.tools.listing import Listing
@@ -11,5 +12,5 @@ from registry.models import Tool
 
 
 @admin.register(Tool)
-class ToolAdmin(Listing, Editing, Sharing, History, Transfer):
+class ToolAdmin(Listing, Editing, Sharing, History, Transfer, Bulk):
     pass

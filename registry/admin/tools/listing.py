@@ -16,6 +16,7 @@ from registry import access
 from registry.actions.tools import set_enabled
 from registry.admin.base import actor_of, person_of
 from registry.admin.tools.base import ToolPages
+from registry.admin.tools.bulk import publishable
 from registry.models import Tool
 
 WAITING = Q(draft__proposal__declined_by="")
@@ -99,8 +100,13 @@ class Listing(ToolPages):
         ]
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
-        waiting = self.get_queryset(request).filter(WAITING).count()
-        response: HttpResponse = super().changelist_view(request, {"waiting": waiting} | (extra_context or {}))
+        service = request.GET.get("service", "").replace("\0", "")
+        context = {
+            "waiting": self.get_queryset(request).filter(WAITING).count(),
+            "drafts": publishable(person_of(request), service).count(),
+            "service": service,
+        }
+        response: HttpResponse = super().changelist_view(request, context | (extra_context or {}))
         return response
 
     def switch(self, request: HttpRequest, tool: Tool) -> HttpResponse:

@@ -1,4 +1,4 @@
-// Filtering and ticking in an OpenAPI preview, and a sign of life while a large document is read.
+// Filtering and ticking in an OpenAPI preview or a list of drafts, and a sign of life while a large one is worked on.
 
 for (const form of document.querySelectorAll("form[data-busy]")) {
   const button = form.querySelector(".is-primary");
@@ -10,7 +10,7 @@ for (const form of document.querySelectorAll("form[data-busy]")) {
 }
 
 const form = document.getElementById("operations");
-const shownBoxes = (parent) => [...parent.querySelectorAll(".import-row:not([hidden]) [name=operation]")];
+const shownBoxes = (parent) => [...parent.querySelectorAll(".import-row:not([hidden]) [type=checkbox]")];
 
 function refresh() {
   for (const group of form.querySelectorAll(".import-group")) {
@@ -22,7 +22,7 @@ function refresh() {
       indeterminate: ticked > 0 && ticked < boxes.length,
     });
   }
-  const ticked = form.querySelectorAll("[name=operation]:checked").length;
+  const ticked = form.querySelectorAll(".import-row [type=checkbox]:checked").length;
   document.getElementById("ticked").textContent = ticked;
   document.getElementById("no-match").hidden = shownBoxes(form).length > 0;
   form.querySelector(".is-primary").disabled = !ticked;
@@ -30,7 +30,7 @@ function refresh() {
 
 if (form) {
   const filter = document.getElementById("operation-filter");
-  // Enter would import everything that is ticked.
+  // Enter would submit everything that is ticked.
   filter.addEventListener("keydown", (event) => event.key === "Enter" && event.preventDefault());
   filter.addEventListener("input", () => {
     const words = filter.value.toLowerCase().split(/\s+/);
@@ -44,7 +44,7 @@ if (form) {
     const { tick } = target.dataset;
     if (tick) {
       // Only what the filter shows is ticked, but "none" means none.
-      const boxes = tick === "none" ? form.querySelectorAll("[name=operation]") : shownBoxes(form);
+      const boxes = tick === "none" ? form.querySelectorAll(".import-row [type=checkbox]") : shownBoxes(form);
       for (const box of boxes) box.checked = tick === "all" || (tick === "reads" && "read" in box.dataset);
     } else if ("group" in target.dataset) {
       for (const box of shownBoxes(target.closest(".import-group"))) box.checked = target.checked;

@@ -11,6 +11,7 @@ from gateway.call import Call
 from gateway.envelope import Refused, Result, Stopped
 from gateway.ledger import entries, lapses
 from gateway.models import Entry
+from registry.models import Account, Agent, Tool
 
 _DUPLICATE = "This exact call has just succeeded, and was not repeated. `data` is that call's. Do not send it again."
 
@@ -32,7 +33,18 @@ def save_unless_repeated(call: Call, entry: Entry) -> None:
         database.lock(digest)
     if earlier := _earlier(call):
         raise _repeated(call, earlier)
+    # Left to the foreign keys, this would fail at the commit, which on SQLite other calls share.
+    if not _still_registered(entry):
+        raise Refused("tool_not_found", "This tool is no longer available. Nothing was sent.", available_tools=[])
     entry.save(force_insert=True)
+
+
+def _still_registered(entry: Entry) -> bool:
+    asker, asker_id = (Account, entry.person_id) if entry.person_id else (Agent, entry.agent_id)
+    with connection.cursor() as cursor:
+        tables = f"{Tool._meta.db_table} tool, {asker._meta.db_table} asker"
+        cursor.execute(f"SELECT 1 FROM {tables} WHERE tool.id = %s AND asker.id = %s", [entry.tool_id, asker_id])
+        return cursor.fetchone() is not None
 
 
 @database.reads

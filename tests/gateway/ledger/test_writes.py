@@ -4,10 +4,11 @@ import pytest
 from django.conf import settings
 from django.db import OperationalError
 
-from audit import journal
+from audit import database, journal
 from audit.models import ToolCallLog
 from gateway.ledger import retention
 from gateway.models import Entry
+from registry.models import Agent, Tool
 from tests.support.ledger import REFUND, age, answer, current, publish_refund, reviewer_key
 from tests.support.processes import free_port
 from tests.support.upstream import Answer
@@ -187,3 +188,18 @@ def test_the_ledger_holds_no_argument_in_clear(world):
     world.call("refund", {"order": "DD-4711"}, idempotency_key="key-4711")
 
     assert "-4711" not in str(list(Entry.objects.filter(tenant=world.tenant).values()))
+
+
+@pytest.mark.parametrize("model", [Tool, Agent])
+def test_a_write_whose_tool_or_agent_is_deleted_during_its_checks_is_not_sent(world, model):
+    def delete_meanwhile(request):
+        database.writes(model.objects.filter(tenant=world.tenant, name__in=["refund", "bot"]).get().delete)()
+        return Answer({})
+
+    world.publish("order")
+    publish_refund(world, checks=[{"argument": "order", "tool": "order"}])
+    world.upstream.script(delete_meanwhile)
+
+    envelope = world.call("refund", REFUND)
+
+    assert (envelope["status"], world.upstream.only.method) == ("tool_not_found", "GET")

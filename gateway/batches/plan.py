@@ -55,6 +55,11 @@ def prerequisites(steps: list[Step], *, parallel: bool) -> list[dict[str, int]]:
     return needs
 
 
+def key_at(key: str, place: int) -> str:
+    """No caller's own key can hold a line break, so these never meet the key of a single call."""
+    return key and f"{key}\n{place}"
+
+
 def sorter(needs: list[dict[str, int]]) -> graphlib.TopologicalSorter[int]:
     return graphlib.TopologicalSorter({place: needed.values() for place, needed in enumerate(needs)})
 

@@ -6,15 +6,13 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from audit import database
 from gateway import pipeline
 from gateway.batches import plan
 from gateway.batches.plan import Source, Step
 from gateway.call import Asked, Call
 from gateway.caller import Caller
 from gateway.envelope import Envelope, Refused, Result
-from gateway.ledger import entries
-from gateway.models import Entry
+from gateway.ledger import entries, repeats
 from gateway.observing.calls import observed
 from gateway.pipeline import intake
 from gateway.recording import record
@@ -98,7 +96,7 @@ class _Batch:
         intake.parse(call)
         with suppress(Refused):
             intake.find_tool(call)
-        if earlier := _made_before(call):
+        if earlier := repeats.under_key(entries.key_digests(call)):
             # The reads before it may now answer otherwise, or fail, just because this call has run.
             sent = earlier.request["arguments"]
             values = {name: sent[name] for name in inputs if name in sent}
@@ -134,9 +132,7 @@ class _Batch:
 
 
 def _keyed(step: Step, place: int) -> Asked:
-    """No caller's own key can hold a line break, so these never meet the key of a single call."""
-    key = step.asked.idempotency_key
-    return replace(step.asked, idempotency_key=f"{key}\n{place}") if key else step.asked
+    return replace(step.asked, idempotency_key=plan.key_at(step.asked.idempotency_key, place))
 
 
 @observed
@@ -147,11 +143,6 @@ def _refuse(call: Call, result: Result) -> Envelope:
         intake.find_tool(call)
     record(call, result)
     return call.envelope(result)
-
-
-def _made_before(call: Call) -> Entry | None:
-    digests = entries.key_digests(call)
-    return database.reads(Entry.objects.filter(key_digest__in=digests).first)() if digests else None
 
 
 def _whole_data(caller: Caller, source: _Done) -> Any:

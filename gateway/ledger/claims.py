@@ -47,6 +47,7 @@ def finish(call: Call, entry: Entry, result: Result, *, took_effect: bool) -> Re
     fields: dict[str, Any] = {"attempts": call.attempts}
     if not took_effect and not entry.approver:
         fields["key_digest"] = None
+        database.writes(entry.repeat_keys.all().delete)()
     elif entry.key_digest:
         # Under its key it would only be replayed.
         result = result | Result(status=result["status"], retryable=False)

@@ -10,10 +10,14 @@ from audit import database
 from gateway.call import Call
 from gateway.envelope import Refused, Result, Stopped
 from gateway.ledger import entries, lapses
-from gateway.models import Entry
+from gateway.models import Entry, RepeatKey
 from registry.models import Account, Agent, Tool
 
 _DUPLICATE = "This exact call has just succeeded, and was not repeated. `data` is that call's. Do not send it again."
+
+
+class Repeated(Stopped):
+    """Answered by a call that was made under another key, or none."""
 
 
 def stop_if_repeated(call: Call) -> None:
@@ -47,13 +51,25 @@ def _still_registered(entry: Entry) -> bool:
         return cursor.fetchone() is not None
 
 
+def keep_key(call: Call) -> None:
+    """After Repeated. Otherwise a retry or a resumed batch that came after the window would be sent after all."""
+    if not call.asked.dry_run and (keys := entries.key_digests(call)):
+        database.writes(RepeatKey.objects.bulk_create)([RepeatKey(keys[0], call.id)], ignore_conflicts=True)
+
+
+@database.reads
+def under_key(keys: list[str]) -> Entry | None:
+    repeated = Entry.objects.filter(repeat_keys__key_digest__in=keys)
+    return (Entry.objects.filter(key_digest__in=keys).first() or repeated.first()) if keys else None
+
+
 @database.reads
 def _earlier(call: Call) -> Entry | None:
     keys, digests = entries.key_digests(call), entries.call_digests(call)
     if not _any_entry(keys, digests):
         return None
     if keys:
-        keyed = Entry.objects.filter(key_digest__in=keys).first()
+        keyed = under_key(keys)
         if keyed or not call.asked.dedupe:
             return keyed
     undecided = Q(status__in=[*Entry.OPEN, Entry.Status.UNKNOWN])
@@ -66,8 +82,10 @@ def _earlier(call: Call) -> Entry | None:
 def _any_entry(keys: list[str], digests: list[str]) -> bool:
     """Most calls are new, and the ORM takes ten times as long as this to find that out."""
     wanted = ["key_digest = %s"] * len(keys) + ["call_digest = %s"] * len(digests)
+    repeats = " UNION ALL SELECT 1 FROM call_repeat_key WHERE key_digest = %s" * len(keys)
+    query = f"SELECT 1 FROM call_ledger WHERE {' OR '.join(wanted)}{repeats} LIMIT 1"
     with connection.cursor() as cursor:
-        cursor.execute(f"SELECT 1 FROM call_ledger WHERE {' OR '.join(wanted)} LIMIT 1", [*keys, *digests])
+        cursor.execute(query, [*keys, *digests, *keys])
         return cursor.fetchone() is not None
 
 
@@ -77,6 +95,8 @@ def _repeated(call: Call, earlier: Entry) -> Stopped:
             "conflict", "This idempotency key was used for another tool or other arguments. Nothing was sent."
         )
     call.id, call.attempts, call.replayed = earlier.id, earlier.attempts, True
-    if earlier.status == Entry.Status.OK and earlier.is_write and earlier.key_digest not in entries.key_digests(call):
-        return Stopped(earlier.result | Result(status="duplicate", error=_DUPLICATE))
-    return Stopped(earlier.result)
+    if earlier.key_digest in entries.key_digests(call):
+        return Stopped(earlier.result)
+    if earlier.status == Entry.Status.OK and earlier.is_write:
+        return Repeated(earlier.result | Result(status="duplicate", error=_DUPLICATE))
+    return Repeated(earlier.result)

@@ -14,6 +14,7 @@ from gateway.api.description import CONTEXT_HEADERS, Error, described
 from gateway.api.errors import ApiError
 from gateway.api.execute import IDEMPOTENCY_HEADER
 from gateway.api.views import KeyedView
+from gateway.batches.plan import key_at
 from gateway.mcp import methods, protocol
 from gateway.mcp.protocol import RpcError
 from gateway.recording import record_bad_request
@@ -78,15 +79,16 @@ class McpView(KeyedView):
             return Response(RpcError(protocol.PARSE_ERROR, str(error)).reply(None), 400)
         if not _is_batch(request, body):
             return Response(*self._reply(body))
-        replies = [reply for reply, _ in map(self._reply, body) if reply]
+        replies = [reply for reply, _ in map(self._reply, body, range(len(body))) if reply]
         return Response(replies or None, 200 if replies else 202)
 
-    def _reply(self, message: Any) -> tuple[dict[str, Any] | None, int]:
+    def _reply(self, message: Any, place: int | None = None) -> tuple[dict[str, Any] | None, int]:
         request_id = protocol.id_of(message)
         try:
             if not (rpc := protocol.read(message, self.request.headers)):
                 return None, 202
-            result = methods.answer(rpc, self.caller(), agreed(self.request, "Idempotency-Key", None))
+            key = agreed(self.request, "Idempotency-Key", None)
+            result = methods.answer(rpc, self.caller(), key if place is None else key_at(key, place))
         except (RpcError, ApiError) as error:
             if isinstance(message, dict) and message.get("method") == "tools/call":
                 record_bad_request(self.bare_caller(), str(error))

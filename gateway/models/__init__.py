@@ -1,5 +1,5 @@
 from gateway.models.health import ServiceHealth
-from gateway.models.ledger import Decision, Entry
+from gateway.models.ledger import Decision, Entry, RepeatKey
 from gateway.models.limits import Bucket, CachedValue, Slot
 from gateway.models.notices import Notice
 from gateway.models.results import StoredFile, StoredResult
@@ -11,6 +11,7 @@ __all__ = [
     "Decision",
     "Entry",
     "Notice",
+    "RepeatKey",
     "ServiceHealth",
     "Slot",
     "StoredFile",

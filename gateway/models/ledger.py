@@ -96,6 +96,20 @@ class Entry(models.Model):
         return stored
 
 
+class RepeatKey(models.Model):
+    """The key of a call that was answered as a repeat. It goes on meaning that entry after `dedupe_seconds`."""
+
+    key_digest = models.CharField(primary_key=True, max_length=64)
+    entry = models.ForeignKey(Entry, models.CASCADE, related_name="repeat_keys")
+
+    class Meta:
+        db_table = "call_repeat_key"
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return self.key_digest
+
+
 class Decision(models.Model):
     class Kind(models.TextChoices):
         APPROVE = "approve", _("Approved")

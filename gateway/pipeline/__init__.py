@@ -27,6 +27,8 @@ def run(call: Call) -> Envelope:
     try:
         result = _stages(call)
     except Stopped as stop:
+        if isinstance(stop, repeats.Repeated):
+            repeats.keep_key(call)
         result = with_fallback(call, stop.result)
     except database.FAILURES:
         raise

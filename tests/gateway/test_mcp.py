@@ -112,6 +112,14 @@ def test_notifications_get_no_answer_alone_or_in_a_list(world):
     assert world.post("/mcp", [notice, request("ping", "p")]) == [{"jsonrpc": "2.0", "id": "p", "result": {}}]
 
 
+def test_a_key_covers_each_call_of_a_list(shop):
+    calls = [request("tools/call", amount, name="refund", arguments={"amount": amount}) for amount in (1, 2)]
+    for _ in range(2):
+        replies = shop.post("/mcp", calls, headers={"Idempotency-Key": "k"})
+        assert [each["result"]["structuredContent"]["status"] for each in replies] == ["ok", "ok"]
+    assert len(shop.upstream.received) == 2
+
+
 @override_settings(ALLOWED_HOSTS=["localhost", "testserver"])
 def test_http_refusals(world):
     def status(method="POST", **options):

@@ -4,6 +4,7 @@ import threading
 import pytest
 
 from gateway.approvals import running
+from tests.support.ledger import age, approve, run
 from tests.support.upstream import Answer
 from tests.support.world import INTEGER, TEXT, bot, tool
 
@@ -100,6 +101,31 @@ def test_a_batch_resumes_after_an_approval_even_though_its_read_has_changed(shop
     assert statuses(resumed) == ["ok", "ok", "ok"] and resumed["results"][1]["call_id"] == call_id
     writes = [(each.path, each.body) for each in shop.upstream.received if each.method == "POST"]
     assert [path for path, _ in writes] == ["/refunds", "/notices"] and json.loads(writes[0][1]) == {"amount": 199}
+
+
+def test_a_duplicate_stays_one_when_its_batch_is_resumed_much_later(shop):
+    large = REFUND | {"arguments": {"amount": 500}}
+    first = batch(shop, REFUND, REFUND, large, idempotency_key="k", dedupe=True)
+    approve(shop, first["results"][2])
+    run(shop, first["results"][2])
+    age(shop, minutes=5)
+
+    for dedupe in (True, False):
+        again = batch(shop, REFUND, REFUND, large, idempotency_key="k", dedupe=dedupe)
+        assert statuses(again) == ["ok", "duplicate", "ok"]
+    assert [each.json["amount"] for each in shop.upstream.received] == [1, 500]
+
+
+def test_a_key_that_met_a_held_call_under_another_key_follows_that_call(shop):
+    large = REFUND | {"arguments": {"amount": 500}}
+    (held,), _ = (batch(shop, large, idempotency_key=key, dedupe=True)["results"] for key in "ab")
+    approve(shop, held)
+    run(shop, held)
+    age(shop, minutes=5)
+
+    (resumed,) = batch(shop, large, idempotency_key="b", dedupe=True)["results"]
+    assert (resumed["status"], resumed["call_id"]) == ("duplicate", held["call_id"])
+    assert statuses(batch(shop, REFUND, idempotency_key="b", dedupe=True)) == ["conflict"]
 
 
 def test_a_write_that_has_run_is_never_reported_as_skipped(shop):

@@ -56,8 +56,11 @@ def _exists(call: Call, check: Check) -> bool:
         made, data = _look_up(call, check, "check")
     except _Absent:
         return False
-    reply = {"data": data, "body": made.answer and made.answer.data}
-    exists = expressions.verdict(check.exists_if, call.variables | reply) if check.exists_if else True
+    body = made.answer and made.answer.data
+    if not check.exists_if:
+        # A query has no 404.
+        return bool(body) or not made.definition.sql
+    exists = expressions.verdict(check.exists_if, call.variables | {"data": data, "body": body})
     if exists is None:
         raise _cannot_check()
     return exists

@@ -229,6 +229,16 @@ def test_sqlite_reaches_no_other_file_and_creates_none(depot, tmp_path):
 
 
 @on("sqlite")
+def test_a_check_whose_query_finds_no_row_fails(world, depot):
+    depot.publish("stock")
+    check = {"argument": "sku", "tool": "stock", "arguments": {"sku": "args.sku"}}
+    world.publish("ship", "POST /shipments", SKU, checks=[check])
+    world.publish("create", "POST /bins", SKU, checks=[check | {"exists_if": "size(data) == 0"}])
+    calls = [("ship", "K4"), ("ship", "K9"), ("create", "K9")]
+    assert [world.call(name, {"sku": sku})["status"] for name, sku in calls] == ["ok", "validation_error", "ok"]
+
+
+@on("sqlite")
 def test_a_missing_driver_is_named_when_saving_and_when_calling(world, depot):
     depot.define("stock", depot.target("stock"), SKU)
     with mock.patch.dict(sys.modules, sqlalchemy=None, pymysql=None):

@@ -17,9 +17,12 @@ _CALL_NUMBER = re.compile(r":\d{1,9}\Z")
 _NAMESPACE = re.compile(r"\A(?:.*[.:/]|mcp__.+?__)")
 
 
-def read_calls(text: str, max_depth: int = strict_json.MAX_DEPTH) -> list[ToolCall]:
-    """Every call in the text, in order. Raises Unreadable if there is none, or if any is not whole."""
-    if not (calls := _calls(text, min(max_depth, DEEPEST))):
+def read_calls(text: str, max_depth: int = strict_json.MAX_DEPTH, *, may_be_answer: bool = False) -> list[ToolCall]:
+    """Every call in the text, in order. Raises Unreadable if there is none, or if any is not whole.
+
+    In a text that `may_be_answer`, JSON among prose is only quoted.
+    """
+    if not (calls := _calls(text, min(max_depth, DEEPEST), may_be_answer)):
         raise Unreadable(f"No tool call was found. Send one, outside any reasoning, as {FORM}.")
     return calls
 
@@ -31,7 +34,7 @@ def names_to_try(name: str) -> Iterator[str]:
         yield bare
 
 
-def _calls(text: str, max_depth: int) -> list[ToolCall]:
+def _calls(text: str, max_depth: int, may_be_answer: bool) -> list[ToolCall]:
     with suppress(strict_json.BadJSON):
         return calls_in(strict_json.loads(text, max_depth), max_depth, meant=True)
-    return Scanner(text, max_depth).calls()
+    return Scanner(text, max_depth, may_be_answer).calls()

@@ -28,8 +28,8 @@ _WORD = re.compile(r"\w")
 
 
 class Scanner:
-    def __init__(self, text: str, max_depth: int) -> None:
-        self.cursor = Cursor(text, max_depth)
+    def __init__(self, text: str, max_depth: int, may_be_answer: bool) -> None:
+        self.cursor, self.may_be_answer = Cursor(text, max_depth), may_be_answer
         self._start_afresh()
 
     def _start_afresh(self, marker: re.Match[str] | None = None) -> None:
@@ -74,7 +74,10 @@ class Scanner:
 
     def _value(self, marker: re.Match[str]) -> None:
         if (value := self._try(marker, read_whole)) is not None:
-            self.findings.append(lambda has_prose: calls_in(value, self.cursor.max_depth, meant=not has_prose))
+            self.findings.append(partial(self._calls_in_value, value))
+
+    def _calls_in_value(self, value: Any, has_prose: bool) -> list[ToolCall]:
+        return [] if has_prose and self.may_be_answer else calls_in(value, self.cursor.max_depth, meant=not has_prose)
 
     def _bare_call(self, marker: re.Match[str]) -> None:
         """Among prose, f(a=1) is more likely a sample of code."""

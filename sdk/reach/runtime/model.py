@@ -105,7 +105,7 @@ def _written_calls(text: str, choice: Message, offered: Collection[str]) -> list
     """A server with no parser for its model's markup leaves calls in the text. An answer may also just quote JSON."""
     is_marked = "<tool_call>" in text
     try:
-        found = model_output.read_calls(text)
+        found = model_output.read_calls(text, may_be_answer=True)
     except model_output.Unreadable as error:
         return [ProviderCall(None, "unreadable", None, str(error))] if is_marked else []
     if not is_marked and not all(set(model_output.names_to_try(call.name)) & set(offered) for call in found):

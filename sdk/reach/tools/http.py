@@ -9,7 +9,10 @@ from reach import strict_json
 from reach.tools.spec import CallContext, ToolSpec
 
 METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE")
-VARIABLE = re.compile(r"\$\{(\w+)\}")
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
+_CREDENTIAL_HEADER = re.compile(r"(authorization|cookie|api[-_]?key|secret|password|token)\Z", re.IGNORECASE)
+# Anything shorter would be found in ordinary data too.
+_MIN_SECRET_CHARS = 6
 _PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 
 
@@ -74,22 +77,43 @@ class HTTPTool(ToolSpec):
             raise Failed("unavailable", "The service cannot be reached. Nothing was sent.") from None
         except httpx.HTTPError as error:
             raise Failed(self._unsure(), f"The service did not answer ({type(error).__name__}).") from None
-        text = self._without_secrets(reply.text)
+        try:
+            data = strict_json.loads(reply.text)
+        except strict_json.BadJSON:
+            data = reply.text or None
+        data = _hidden(data, self._secrets(headers))
         if not reply.is_success:
             status = "error" if reply.is_client_error and reply.status_code != 408 else self._unsure()
-            raise Failed(status, f"The service answered {reply.status_code}: {text[:500]}")
-        try:
-            return strict_json.loads(text)
-        except strict_json.BadJSON:
-            return text or None
+            said = strict_json.dumps(data) if isinstance(data, dict | list) else str(data or "")
+            raise Failed(status, f"The service answered {reply.status_code}: {said[:500]}")
+        return data
 
     def _unsure(self) -> str:
         return "error" if self.read_only else "unknown"
 
-    def _without_secrets(self, text: str) -> str:
-        for name in VARIABLE.findall(" ".join(self.headers.values())):
-            text = text.replace(os.environ[name].strip(), "***")
-        return text
+    def _secrets(self, sent: dict[str, str]) -> list[str]:
+        variables = [os.environ[name].strip() for name in _VARIABLE.findall(" ".join(self.headers.values()))]
+        credentials = [
+            sent[name].split(" ", 1)[-1] for name, value in self.headers.items() if is_credential(name, value)
+        ]
+        return sorted(
+            {each for each in variables + credentials if len(each) >= _MIN_SECRET_CHARS}, key=len, reverse=True
+        )
+
+
+def is_credential(header: str, value: str) -> bool:
+    return bool(_CREDENTIAL_HEADER.search(header) or _VARIABLE.search(value))
+
+
+def _hidden(value: Any, secrets: list[str]) -> Any:
+    """After parsing, since JSON can spell one text in many ways."""
+    if isinstance(value, dict):
+        return {_hidden(key, secrets): _hidden(item, secrets) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_hidden(item, secrets) for item in value]
+    for secret in secrets if isinstance(value, str) else ():
+        value = value.replace(secret, "***")
+    return "***" if type(value) is int and str(value) in secrets else value
 
 
 def from_environment(template: str) -> str:
@@ -98,7 +122,7 @@ def from_environment(template: str) -> str:
             raise LookupError(f"The environment variable {found[1]} is not set.")
         return text
 
-    return VARIABLE.sub(value, template)
+    return _VARIABLE.sub(value, template)
 
 
 def _segment(name: str, value: Any) -> str:

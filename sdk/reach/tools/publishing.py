@@ -11,10 +11,8 @@ from reach.client import Client
 from reach.client.connection import present
 from reach.client.exchange import run
 from reach.errors import GatewayError
-from reach.tools.http import VARIABLE, HTTPTool, from_environment
+from reach.tools.http import HTTPTool, from_environment, is_credential
 from reach.tools.spec import ToolSpec
-
-_CREDENTIAL_HEADERS = ("authorization", "cookie", "proxy-authorization")
 
 
 def publish(specs: Iterable[ToolSpec], gateway: Client, internal: bool) -> dict[str, str]:
@@ -68,7 +66,7 @@ def _definition(tool: HTTPTool, service: str | None) -> dict[str, Any]:
         "method": tool.method,
         "url": tool.url,
         "timeout_ms": max(round(tool.timeout * 1000), 1),
-        "headers": {name: value for name, value in tool.headers.items() if not _is_credential(name, value)},
+        "headers": {name: value for name, value in tool.headers.items() if not is_credential(name, value)},
     }
     own = {"description": tool.description, "parameters": tool.parameters, "read_only": tool.read_only}
     # A program that publishes at each start must not switch on a tool that a person switched off.
@@ -78,7 +76,7 @@ def _definition(tool: HTTPTool, service: str | None) -> dict[str, Any]:
 
 
 def _auth(tool: HTTPTool) -> dict[str, str] | None:
-    if not (names := [name for name, value in tool.headers.items() if _is_credential(name, value)]):
+    if not (names := [name for name, value in tool.headers.items() if is_credential(name, value)]):
         return None
     if len(names) > 1:
         raise ValueError(f"A service holds one credential, and {tool.name} has several: {', '.join(names)}.")
@@ -86,10 +84,6 @@ def _auth(tool: HTTPTool) -> dict[str, str] | None:
     if names[0].lower() == "authorization" and value.startswith("Bearer "):
         return {"type": "bearer", "secret": value.removeprefix("Bearer ")}
     return {"type": "header", "name": names[0], "secret": value}
-
-
-def _is_credential(name: str, value: str) -> bool:
-    return name.lower() in _CREDENTIAL_HEADERS or bool(VARIABLE.search(value))
 
 
 def _service_name(tool: HTTPTool) -> str:

@@ -191,9 +191,12 @@ def test_publishing_changes_only_the_credential_of_a_service(connect, world, ups
     world.change_service(rate_limit={"max_calls_per_minute": 77})
     operator = connect(world.person_key(world.person("operator")))
     registry_of(coupon(upstream.url, service="shop", headers={"X-Key": "${token}"})).publish(operator)
+    assert Service.objects.get(tenant=world.tenant).definition.auth.name == "X-Key"
+    registry_of(coupon(upstream.url, service="shop", headers={"X-Api-Key": "written-in-code"})).publish(operator)
+    assert "written-in-code" not in Tool.objects.get(tenant=world.tenant, name="issue_coupon").latest.text
 
     service = Service.objects.get(tenant=world.tenant).definition
-    assert (service.rate_limit.max_calls_per_minute, service.internal, service.auth.name) == (77, True, "X-Key")
+    assert (service.rate_limit.max_calls_per_minute, service.internal, service.auth.name) == (77, True, "X-Api-Key")
     with pytest.raises(ValueError, match="service shop is at"):
         registry_of(coupon("https://other.test", service="shop")).publish(operator)
 

@@ -120,6 +120,20 @@ def test_a_call_left_in_the_text_runs_and_quoted_json_does_not(results, model, r
     assert runtime_with().chat("Who?") == model.replies["Who?"][0]
 
 
+@pytest.mark.parametrize(
+    "answer",
+    [
+        'Done. I sent {"name": "refund", "arguments": {"amount": 2}} for you.',
+        '需要我执行这个调用吗？\n```json\n{"name": "refund", "arguments": {"amount": 2}}\n```',
+    ],
+)
+def test_an_answer_that_speaks_of_a_call_does_not_make_it(model, runtime_with, results, refunds, answer):
+    model.replies["Well?"] = [answer]
+
+    assert (runtime_with().chat("Well?"), refunds) == (answer, [])
+    assert statuses(results('```json\n{"name": "refund", "arguments": {"amount": 2}}\n```')) == ["ok"]
+
+
 def test_reasoning_goes_back_and_repeated_ids_are_made_distinct(results, model):
     asked = {"id": "0", "function": {"name": "order", "arguments": {"order_id": "1"}}, "extra_content": {"sign": "s"}}
     results(completion(tool_calls=[asked, asked], reasoning_content="Hm."))
@@ -208,6 +222,16 @@ def test_an_http_tool_runs_here_and_hides_its_secret(results, upstream, monkeypa
 
     assert (upstream.only.target, found["data"]) == ("/o/a%2Fb?v=1&all=true", {"seen": "Bearer ***"})
     assert dots["status"] == "validation_error"
+
+
+@pytest.mark.parametrize("header", ["Authorization", "X-Api-Key"])
+@pytest.mark.parametrize("status", [200, 401])
+def test_a_secret_is_hidden_even_if_written_in_the_code_and_escaped_in_the_reply(results, upstream, header, status):
+    upstream.script(Answer(rb'{"seen": "s3\/cret\u003d", "order": "DD1"}', status))
+    value = "Bearer s3/cret=" if header == "Authorization" else "s3/cret="
+    (seen,) = results(call("get"), tools=[HTTPTool("get", "", upstream.url, headers={header: value})])
+
+    assert "cret" not in str(seen) and "DD1" in str(seen)
 
 
 @pytest.mark.parametrize(

@@ -53,6 +53,8 @@ def route(revision: Revision) -> str:
     endpoint, procedure = revision.definition.endpoint, revision.definition.grpc
     if procedure:
         return f"GRPC /{procedure.method}"
+    if function := revision.definition.python:
+        return f"PYTHON /{function.function}"
     if not endpoint or not revision.service:
         return ""
     path = addresses.full_path(revision.service.definition.base_url, endpoint.url).partition("?")[0]
@@ -63,7 +65,9 @@ def route(revision: Revision) -> str:
 
 
 def may_write(tool: ToolDefinition) -> bool:
-    """Whatever `read_only: true` claims."""
+    """Whatever `read_only: true` claims, except of a function: only an operator can say that, who chose its code."""
+    if tool.python:
+        return not tool.is_read
     return not (tool.is_read and tool.target and tool.target.reads_by_default) or _overrides_method(tool)
 
 
@@ -110,11 +114,14 @@ def _precedents(revision: Revision) -> Iterator[tuple[Publication, bool]]:
     if own := history.filter(name=tool.name).last():
         yield own, True
     unmoved = own and tool.published_id and (own.service_id, own.route) == (revision.service_id, address)
-    if unmoved or not address or not revision.service:
+    if unmoved or not address:
         return
-    origin = revision.service.definition.origin
-    services = [each for each in Service.objects.filter(tenant_id=tool.tenant_id) if each.definition.origin == origin]
-    rows = history.filter(service__in=services).values_list("pk", "name", "route")
+    if revision.service:
+        origin, services = revision.service.definition.origin, Service.objects.filter(tenant_id=tool.tenant_id)
+        there = history.filter(service__in=[each for each in services if each.definition.origin == origin])
+    else:
+        there = history.filter(route=address)
+    rows = there.values_list("pk", "name", "route")
     latest = {(name, other): pk for pk, name, other in rows}
     near = [pk for (_name, other), pk in latest.items() if _overlaps(address, other)]
     for earlier in history.filter(pk__in=near):

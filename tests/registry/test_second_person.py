@@ -1,4 +1,5 @@
 import pytest
+from django.test import override_settings
 
 from registry import second_person
 from registry.actions import publishing, tools
@@ -38,6 +39,18 @@ def ann(world):
 def test_what_one_person_publishes_alone(ann, document, waits):
     saved = save(ann, document)
     assert (saved.is_waiting, saved.published is None) == (waits, waits)
+
+
+@override_settings(REACH_TOOL_MODULES=["depot"])
+def test_an_operator_publishes_a_read_only_function_alone_unless_it_was_a_write(world):
+    operator = world.person("operator")
+
+    def waits(name, function, **rest):
+        document = {"name": name, "description": "Runs.", "python": {"function": f"depot:{function}"}}
+        return save(operator, document | rest).is_waiting
+
+    assert not waits("stock", "stock", read_only=True) and not waits("refund", "refund", **ALWAYS)
+    assert waits("ship", "ship") and waits("copy", "refund", read_only=True)
 
 
 @pytest.mark.parametrize(

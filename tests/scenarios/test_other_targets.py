@@ -66,7 +66,7 @@ def add_and_try(page, kind, field, value):
 
 
 def have_it_approved(page, world):
-    """Only a database can vouch that a draft just reads. The background process runs the others once approved."""
+    """Nothing vouches that a gRPC method only reads. The background process runs the try once it is approved."""
     page.get_by_role("button", name="Ask a reviewer").click()
     held = until(Entry.objects.filter(tenant=world.tenant).first)
     key = world.person_key(world.person("reviewer"))
@@ -94,7 +94,6 @@ def test_a_grpc_method(page, world, superuser):
         expect(page.locator("#seen")).to_contain_text('"qty": 3')
 
 
-def test_a_function(page, world, superuser):
+def test_a_function(page, superuser):
     add_and_try(page, "Python function", "#id_function", f"{MODULE}:stock")
-    have_it_approved(page, world)
     expect(page.locator("#seen")).to_contain_text('"qty": 3')

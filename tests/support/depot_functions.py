@@ -39,6 +39,10 @@ def fail():
     raise ValueError("order_id must start with DD")
 
 
+def quote_environment():
+    raise ConnectionError(f"cannot reach {os.environ['DEPOT_JOURNAL']}")
+
+
 def leave():
     sys.exit(3)
 

@@ -1,3 +1,4 @@
+import os
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,6 +8,7 @@ from gateway.egress.deadline import Deadline
 from gateway.runners.base import Answered, Attempt, Ended, MaybeSent, NotSent, Outcome, Verdict
 from gateway.runners.python import pool, wire
 from gateway.runners.python.pool import Worker
+from gateway.runners.scrubbing import Scrubber
 from reach import strict_json
 from registry.definitions.targets import Function
 
@@ -57,7 +59,7 @@ class PreparedFunction:
                 if "unusable" not in reply:
                     worker.loaded.add(loaded)
                 elif loaded == function:
-                    return NotSent(f"The function cannot be run. {reply['unusable']}", permanent=True)
+                    return NotSent(f"The function cannot be run. {_scrubbed(reply['unusable'])}", permanent=True)
         except (EOFError, OSError):
             raise Ended(NotSent("The worker ended while it loaded the function's module.")) from None
         return None if deadline.left else _LOADING
@@ -88,12 +90,17 @@ def _context(attempt: Attempt) -> dict[str, Any]:
     return caller.audit_columns | {"roles": caller.roles, "attributes": caller.attributes, "call_id": attempt.call_id}
 
 
+def _scrubbed(said: str) -> str:
+    """These variables hold the functions' credentials, and an exception often quotes the address that it was given."""
+    return str(Scrubber(os.environ.get(name, "") for name in settings.REACH_TOOL_ENV).scrub(said))
+
+
 def _answer(reply: dict[str, Any]) -> Answered:
     if "refused" in reply:
-        return Answered(Verdict.REFUSED, reply["code"], reply["refused"], "The function refused the call.")
+        return Answered(Verdict.REFUSED, reply["code"], _scrubbed(reply["refused"]), "The function refused the call.")
     if "raised" in reply:
         # It may have done part of its work first, and would most likely raise the same again.
-        return Answered(Verdict.UNCLEAR, reply["code"], reply["raised"], "The function failed.")
+        return Answered(Verdict.UNCLEAR, reply["code"], _scrubbed(reply["raised"]), "The function failed.")
     if strict_json.deeper_than(reply["data"], settings.REACH_MAX_JSON_DEPTH):
         return _TOO_DEEP
     return Answered(Verdict.OK, "", reply["data"])

@@ -11,6 +11,7 @@ from collections.abc import Awaitable, Iterator
 from functools import cache
 from importlib import import_module
 from pathlib import PurePath
+from types import ModuleType
 from typing import Any
 
 from gateway.runners.plain import plain
@@ -57,10 +58,16 @@ def _inspect(request: Message) -> Message:
 
 
 def _module_tools(module: str) -> Iterator[Message]:
-    from reach.tools.functions import tools_in
-
-    for name, spec in tools_in(import_module(module)).items():
+    for name, spec in _marked(import_module(module)).items():
         yield _described(f"{module}:{name}", spec)
+
+
+def _marked(module: ModuleType) -> dict[str, ToolSpec]:
+    """Not its HTTP tools, which here would lose their guards and pass no address guard."""
+    from reach.tools.functions import tools_in
+    from reach.tools.http import HTTPTool
+
+    return {name: spec for name, spec in tools_in(module).items() if not isinstance(spec, HTTPTool)}
 
 
 def _described(function: str, spec: ToolSpec) -> Message:
@@ -70,12 +77,12 @@ def _described(function: str, spec: ToolSpec) -> Message:
 
 @cache
 def _spec(function: str, listed: tuple[str, ...]) -> ToolSpec:
-    from reach.tools.functions import spec_of, tools_in
+    from reach.tools.functions import spec_of
 
     module_name, _colon, name = function.partition(":")
     module = import_module(module_name)
     found = vars(module).get(name)
-    if any(spec is found or spec.handler is found for spec in tools_in(module).values()):
+    if any(spec is found or spec.handler is found for spec in _marked(module).values()):
         return spec_of(found)  # type: ignore[arg-type]
     # `from os import system` must not make that a tool of the module.
     home = f"{getattr(found, '__module__', '')}."

@@ -87,6 +87,10 @@ def test_an_exception_is_a_sentence_and_leaves_a_write_unknown(run):
     assert "SystemExit" in run("leave")["error"]
 
 
+def test_an_exception_does_not_quote_the_variables_that_functions_are_given(run, journal):
+    assert run("quote_environment")["error"].endswith("cannot reach ***")
+
+
 def test_a_refusal_with_404_tells_a_check_that_the_entity_is_absent(world, depot):
     depot.publish("refuse")
     depot.publish("add", checks=[{"argument": "sku", "tool": "refuse", "arguments": {"sku": "args.sku"}}])
@@ -151,7 +155,9 @@ def test_a_module_that_cannot_be_imported_says_why(module, run):
 
 def test_the_command_registers_marked_functions_and_keeps_what_people_set(world, module):
     source = '''
-        from reach import CallContext, reach_tool
+        from reach import CallContext, HTTPTool, reach_tool
+
+        lead = HTTPTool("lead", "Needs the address guard.", "https://crm.test/leads", "POST")
 
         @reach_tool(name="twice", read_only=True, timeout=30)
         def double(n: int, context: CallContext) -> int:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import grpc
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
-from grpc_reflection.v1alpha import reflection
+from grpc_reflection.v1alpha import reflection, reflection_pb2
 from grpc_tools import protoc
 
 SERVICE = "depot.v1.Depot"
@@ -34,14 +34,14 @@ def descriptor_set(*options):
 
 
 class GrpcServer:
-    def __init__(self, reflects=True, certificate=None):
+    def __init__(self, reflects="v1alpha", certificate=None):
         self.received, self._pool = [], descriptor_pool.DescriptorPool()
         for file in descriptor_pb2.FileDescriptorSet.FromString(descriptor_set("--include_imports")).file:
             self._pool.Add(file)
         methods = {each.name: self._handler(each) for each in self._pool.FindServiceByName(SERVICE).methods}
         self.server = grpc.server(ThreadPoolExecutor(16), [grpc.method_handlers_generic_handler(SERVICE, methods)])
         if reflects:
-            reflection.enable_server_reflection([SERVICE], self.server, self._pool)
+            self.server.add_generic_rpc_handlers([self._reflection(reflects)])
         if certificate:
             pair = (certificate.private_key_pem.bytes(), certificate.cert_chain_pems[0].bytes())
             self.port = self.server.add_secure_port("127.0.0.1:0", grpc.ssl_server_credentials([pair]))
@@ -58,6 +58,16 @@ class GrpcServer:
 
     def __exit__(self, *error):
         self.server.stop(0).wait()
+
+    def _reflection(self, version):
+        """The library serves only v1alpha. v1 is the same messages under another name."""
+        handler = grpc.stream_stream_rpc_method_handler(
+            reflection.ReflectionServicer([SERVICE], self._pool).ServerReflectionInfo,
+            reflection_pb2.ServerReflectionRequest.FromString,
+            reflection_pb2.ServerReflectionResponse.SerializeToString,
+        )
+        name = f"grpc.reflection.{version}.ServerReflection"
+        return grpc.method_handlers_generic_handler(name, {"ServerReflectionInfo": handler})
 
     def _handler(self, method):
         request_class, reply_class = map(message_factory.GetMessageClass, (method.input_type, method.output_type))

@@ -54,6 +54,12 @@ def test_parameters_come_from_the_request_message_and_every_value_arrives(world,
     assert len(depot.server.calls("Ship")) == 1
 
 
+def test_a_server_that_has_only_version_1_of_reflection(world):
+    with GrpcServer(reflects="v1") as server:
+        Grpc(world, server).define("stock", method("Stock"), None)
+        assert world.call("stock", {"sku": "K4"})["data"]["bins"][0]["qty"] == 3
+
+
 def test_a_rule_on_a_field_that_the_request_lacks_is_refused(depot):
     with pytest.raises(Invalid, match="amount"):
         depot.define("ship", method("Ship"), None, confirmation_required="args.amount > 1")

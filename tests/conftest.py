@@ -1,5 +1,6 @@
 import contextlib
 import os
+import sys
 
 import django
 import pytest
@@ -9,6 +10,9 @@ from hypothesis import settings as hypothesis_settings
 os.environ["DJANGO_SETTINGS_MODULE"] = "tests.support.settings"
 # Playwright keeps an event loop running in the test's thread, which Django would take for async code.
 os.environ["DJANGO_ALLOW_ASYNC_UNSAFE"] = "1"
+# Tests start the product a hundred times, and compiling it each time would double that cost.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
 django.setup()
 
 hypothesis_settings.register_profile(

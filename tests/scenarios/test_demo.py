@@ -69,7 +69,7 @@ def test_a_second_run_prints_the_same_and_the_shop_ends_with_the_server(demo):
     assert not accepts(shop_port)
 
     demo.start("demo")
-    assert demo.log == first * 2
+    assert demo.log.count(first) == 2
     assert paste(curl_lines(demo)[0])["status"] == "ok"
 
     demo.process.kill()

@@ -11,11 +11,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import django
+from django.conf import settings
 
 logger = logging.getLogger(__name__)
 
-# Threads start as they are needed, and mostly wait for an upstream.
-THREADS = 200
 RESTART_SECONDS = 1
 
 
@@ -35,7 +34,7 @@ def work() -> None:
     beat = EmbeddedService(app, thread=True, scheduler_cls="celery.beat:Scheduler", max_interval=1)
     beat.start()
     quiet = dict.fromkeys(("without_gossip", "without_mingle", "without_heartbeat", "quiet"), True)
-    app.Worker(pool_cls="threads", concurrency=THREADS, **quiet).start()
+    app.Worker(pool_cls="threads", concurrency=settings.REACH_THREADS, **quiet).start()
 
 
 @contextmanager

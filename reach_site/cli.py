@@ -34,5 +34,6 @@ def _usage() -> str:
     commands = {
         name: load_command_class(app, name).help for name, app in sorted(get_commands().items()) if app in OUR_APPS
     }
-    lines = [f"  {name:<18}{purpose}" for name, purpose in commands.items()]
+    width = max(map(len, commands))
+    lines = [f"  {name:<{width}}  {purpose}" for name, purpose in commands.items()]
     return "\n".join([_("Usage: reach COMMAND [--help]"), "", *lines])

@@ -48,4 +48,8 @@ def collecting(faults: list[Fault], subject: str) -> Iterator[None]:
 
 def with_nearest(message: str, name: str, known: Iterable[str], cutoff: float = 0.6) -> str:
     close = difflib.get_close_matches(name[:100], list(known), n=1, cutoff=cutoff)
-    return f"{message} {_('Did you mean “%s”?') % close[0]}" if close else message
+    return suggesting(message, close[0]) if close else message
+
+
+def suggesting(message: str, name: str) -> str:
+    return _("%(fault)s Did you mean “%(name)s”?") % {"fault": message, "name": name}

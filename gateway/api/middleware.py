@@ -2,6 +2,7 @@ from collections.abc import Callable
 
 from django.http import HttpRequest, HttpResponse
 from django.urls import get_resolver
+from django.utils import translation
 
 from gateway.api.urls import PREFIXES
 
@@ -13,6 +14,8 @@ def api_shortcut(get_response: Callable[[HttpRequest], HttpResponse]) -> Callabl
     def middleware(request: HttpRequest) -> HttpResponse:
         if not request.path_info.startswith(PREFIXES):
             return get_response(request)
+        # Programs get English, whatever the default is and whichever page this thread served last.
+        translation.activate("en")
         match = resolver.resolve(request.path_info)
         response: HttpResponse = match.func(request, *match.args, **match.kwargs).render()
         response["Content-Length"] = len(response.content)

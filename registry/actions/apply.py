@@ -16,7 +16,7 @@ from registry.actions.base import Actor, changing
 from registry.actions.tenants import ensure_tenant
 from registry.definitions import checks
 from registry.definitions.documents import Document, subject
-from registry.errors import Fault, collecting, invalid, refuse_any
+from registry.errors import Fault, collecting, invalid, refuse_any, suggesting
 from registry.models import Agent, Service, Team, Tenant
 
 
@@ -52,7 +52,7 @@ def _tenant(name: str) -> Tenant:
     """A file may add a tenant, but not by misspelling one: its tools would go where nobody looks for them."""
     names = list(Tenant.objects.values_list("name", flat=True))
     if name not in names and (meant := [each for each in names if _folded(each) == _folded(name)]):
-        raise invalid("tenant", " ".join([_("There is no “%s”.") % name, _("Did you mean “%s”?") % meant[0]]))
+        raise invalid("tenant", suggesting(_("There is no “%s”.") % name, meant[0]))
     return ensure_tenant(name)
 
 

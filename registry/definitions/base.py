@@ -130,6 +130,9 @@ def _sentence(error: Mapping[str, Any]) -> str:
         return _("This is required.")
     if error["input"] is None:
         return _("This has no value. Give one, or remove the key.")
+    if kind == "literal_error":
+        # pydantic joins the last choice with an English word.
+        return _("Give one of: %s.") % limits["expected"].replace(" or ", ", ")
     sentences = {
         "bool_": _("Give true or false."),
         "dict_": _("Give keys with values."),
@@ -139,7 +142,8 @@ def _sentence(error: Mapping[str, Any]) -> str:
         "int_": _("Give a number."),
         "list_": _("Give a list."),
         "string_type": _("Give text. In YAML, put it in quotes."),
-        "literal_": _("Give one of: %(expected)s."),
+        "string_too_long": _("Give at most %(max_length)s characters."),
+        "too_long": _("Give at most %(max_length)s items."),
         "greater_than_equal": _("Give at least %(ge)s."),
         "greater_than": _("Give more than %(gt)s."),
         "less_than_equal": _("Give at most %(le)s."),

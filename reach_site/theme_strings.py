@@ -15,6 +15,7 @@ STRINGS = (
     gettext_noop("No recent searches"),
     gettext_noop("Select value"),
     gettext_noop("System"),
+    gettext_noop("This field is required."),
     gettext_noop("Toggle password visibility"),
     gettext_noop("Type to search"),
 )

@@ -91,7 +91,7 @@ class Request(Target):
 
 class Query(Target):
     key, kind = "sql", _("SQL query")
-    title = _("Query")
+    title = kind
     hint = _("It can only read, unless “Limits and retries” says that it writes. Only an operator writes SQL.")
     icon = "database"
     operators_only = ("service", "query")

@@ -59,7 +59,9 @@ def test_translations_keep_their_placeholders_and_markup(catalogue):
 
 def test_the_installed_catalogue_overrides_djangos_and_serves_the_theme():
     with translation.override("zh-hans"):
-        assert [translation.gettext(text) for text in ("Log out", "Dark")] == ["退出登录", "深色"], "Run `make install`."
+        assert [translation.gettext(text) for text in ("Log out", "Dark")] == ["退出登录", "深色"], (
+            "Run `make install`."
+        )
 
 
 def test_programs_get_english_from_a_thread_that_served_a_chinese_page(world):

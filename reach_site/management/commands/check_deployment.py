@@ -24,9 +24,8 @@ class Command(BaseCommand):
             for finding in check():
                 is_problem = isinstance(finding, Problem)
                 problems, warnings = problems + is_problem, warnings + (not is_problem)
-                self.stdout.write(
-                    f"[{_('problem') if is_problem else _('warning')}] {finding.subject}: {finding.sentence}"
-                )
+                level = _("problem") if is_problem else _("warning")
+                self.stdout.write(f"[{level}] {finding.subject}: {finding.sentence}")
         summary = _("Problems: %(problems)d. Warnings: %(warnings)d.") % {"problems": problems, "warnings": warnings}
         if problems or (strict and warnings):
             raise CommandError(summary)

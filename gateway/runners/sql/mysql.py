@@ -1,6 +1,7 @@
 import math
 import socket
 import ssl
+import uuid
 from contextlib import suppress
 from functools import cache
 from typing import Any
@@ -10,6 +11,7 @@ import pymysql
 from django.conf import settings
 from pymysql.constants import CLIENT, FIELD_TYPE
 from sqlalchemy import Connection
+from sqlalchemy.exc import DBAPIError
 
 from gateway.egress.deadline import Deadline
 from gateway.runners import dialling
@@ -19,7 +21,7 @@ from gateway.runners.sql.backend import Backend, Failure, Trouble
 
 # By the server's error number. The driver's own are from 2000 to 2999.
 _TROUBLES = {
-    1792: Trouble.READ_ONLY,
+    **dict.fromkeys((1399, 1792), Trouble.READ_ONLY),
     1213: Trouble.CONTENDED,
     **dict.fromkeys((1205, 1317, 1969, 3024), Trouble.TIMED_OUT),
     **dict.fromkeys((1053, 1927, 4031), Trouble.BROKEN),
@@ -27,6 +29,7 @@ _TROUBLES = {
 }
 _REFUSED_LOGIN = (1044, 1045, 1049, 1130, 1698)
 _NO_TLS = 2026
+_NOT_SUPPORTED = 1235
 # A TIME may be negative or above 24 hours, so it stays text.
 _CONVERSIONS: dict[Any, Any] = pymysql.converters.conversions | {FIELD_TYPE.TIME: str, FIELD_TYPE.BIT: int.from_bytes}
 
@@ -34,6 +37,13 @@ _CONVERSIONS: dict[Any, Any] = pymysql.converters.conversions | {FIELD_TYPE.TIME
 class _Connection(pymysql.Connection):
     # TLS takes over the socket object, but keeps its descriptor.
     descriptor: int
+    # Of the XA transaction that it is in.
+    xid = ""
+
+    def rollback(self) -> None:
+        xid, self.xid = self.xid, ""
+        for statement in (f"XA END '{xid}'", f"XA ROLLBACK '{xid}'") if xid else ("ROLLBACK",):
+            self.query(statement)
 
 
 class Mysql(Backend):
@@ -82,7 +92,8 @@ class Mysql(Backend):
         connection.exec_driver_sql(f"SET SESSION {timeout}, innodb_lock_wait_timeout = {math.ceil(limit / 1000)}")
         # For the session too: a statement such as DROP TABLE first ends the transaction that it is in.
         connection.exec_driver_sql(f"SET SESSION TRANSACTION {mode}")
-        connection.exec_driver_sql(f"START TRANSACTION {mode}")
+        if is_write or not is_mariadb or not _begin_xa(connection):
+            connection.exec_driver_sql(f"START TRANSACTION {mode}")
 
     def failure(self, error: BaseException) -> Failure:
         number = error.args[0] if error.args else 0
@@ -101,6 +112,20 @@ class Mysql(Backend):
         if raw._result:
             raw._result.unbuffered_active = False
         return False
+
+
+def _begin_xa(connection: Connection) -> bool:
+    """No statement can end this kind of transaction. MariaDB's SET STATEMENT would end an ordinary one, then write."""
+    raw: Any = connection.connection.driver_connection
+    try:
+        connection.exec_driver_sql(f"XA START '{(xid := uuid.uuid4().hex)}'")
+    except DBAPIError as error:
+        # Galera has no XA.
+        if error.orig and error.orig.args[0] == _NOT_SUPPORTED:
+            return False
+        raise
+    raw.xid = xid
+    return True
 
 
 @cache

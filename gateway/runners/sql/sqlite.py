@@ -50,7 +50,8 @@ class Sqlite(Backend):
 
     def failure(self, error: BaseException) -> Failure:
         trouble = _TROUBLES.get(getattr(error, "sqlite_errorcode", 0) & 0xFF, Trouble.REFUSED)
-        return Failure(trouble, getattr(error, "sqlite_errorname", ""), str(error))
+        # The driver quotes a value that is not UTF-8, which may be from a masked column.
+        return Failure(trouble, getattr(error, "sqlite_errorname", ""), str(error).partition(" with text '")[0])
 
     def cut(self, raw: Any) -> None:
         """The progress handler has stopped it."""

@@ -58,6 +58,10 @@ def test_the_database_keeps_a_read_from_writing(depot):
     if depot.dialect == "postgresql":
         depot.run("CREATE OR REPLACE FUNCTION wipe() RETURNS void LANGUAGE sql AS 'DELETE FROM bins'")
         writes += ["SELECT wipe()", "WITH gone AS (DELETE FROM bins RETURNING 1) SELECT * FROM gone"]
+    if depot.dialect == "mysql":
+        steps = "COMMIT; START TRANSACTION READ WRITE; DELETE FROM bins; COMMIT"
+        depot.run(f"CREATE OR REPLACE PROCEDURE wipe() BEGIN {steps}; END")
+        writes += ["CALL wipe()", "SET STATEMENT tx_read_only = 0 FOR TRUNCATE bins"]
     for text in writes:
         reply = depot.query(text)
         assert reply["status"] == "error" and "may only read" in reply["error"], text
@@ -226,6 +230,12 @@ def test_sqlite_reaches_no_other_file_and_creates_none(depot, tmp_path):
     depot.change_service(base_url=f"sqlite:///{tmp_path}/other")
     assert "missing" in depot.query("CREATE TABLE t (n)", read_only=False, retries=0)["error"]
     assert not (tmp_path / "other").exists()
+
+
+@on("sqlite")
+def test_text_that_is_not_utf8_is_named_and_not_quoted(depot):
+    error = depot.query("SELECT 'Zhang' || CAST(x'c8fd' AS TEXT) AS name", response={"mask": ["name"]})["error"]
+    assert "UTF-8" in error and "Zhang" not in error
 
 
 @on("sqlite")

@@ -67,6 +67,15 @@ def live(database):
         yield install.start("serve", "--workers", 2)
 
 
+@pytest.fixture(scope="module")
+def served(database):
+    """An address like `live`'s, with no process to start."""
+    from tests.support.threaded import threaded_gateway
+
+    with threaded_gateway() as gateway:
+        yield gateway
+
+
 @pytest.fixture
 def install(tmp_path):
     """The command, with an empty home of its own."""

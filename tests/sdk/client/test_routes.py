@@ -41,15 +41,15 @@ class Awaiting:
 
 
 @pytest.fixture
-def connect(request, world, live):
+def connect(request, world, served):
     world.apply(tools=TOOLS)
     if getattr(request, "param", "sync") == "sync":
-        yield lambda key=world.key: Client(live.url, key)
+        yield lambda key=world.key: Client(served.url, key)
         return
     loop = asyncio.new_event_loop()
     with ThreadPoolExecutor() as threads:
         threads.submit(loop.run_forever)
-        yield lambda key=world.key: Awaiting(AsyncClient(live.url, key), loop)
+        yield lambda key=world.key: Awaiting(AsyncClient(served.url, key), loop)
         loop.call_soon_threadsafe(loop.stop)
 
 
@@ -120,10 +120,10 @@ def test_a_batch_carries_on_after_an_approval(connect, world, upstream):
     assert [each.json["amount"] for each in upstream.received] == [0, 1, 2]
 
 
-def test_a_write_whose_reply_is_lost_runs_once(connect, world, live, upstream):
+def test_a_write_whose_reply_is_lost_runs_once(connect, world, served, upstream):
     def relay(received):
         headers = {"Authorization": received.headers["authorization"]}
-        return httpx.post(live.url + received.target, content=received.body, headers=headers).json()
+        return httpx.post(served.url + received.target, content=received.body, headers=headers).json()
 
     with Upstream() as proxy:
         proxy.script(lambda it: Answer(relay(it), hang_up=True), lambda it: Answer(relay(it)))

@@ -17,7 +17,7 @@ REFUND = [
 
 
 @pytest.fixture
-def start(world, live, model, upstream):
+def start(world, served, model, upstream):
     refund_fields = {"id": TEXT, "amount": INTEGER, "reason": TEXT}
     world.apply(
         tools=[
@@ -28,12 +28,12 @@ def start(world, live, model, upstream):
     )
     upstream.script(Answer({"total": 128}))
     model.replies["Refund A1"] = REFUND
-    return lambda **options: AgentRuntime(gateway=Client(live.url, world.key), context={"user_id": "u1"}, **options)
+    return lambda **options: AgentRuntime(gateway=Client(served.url, world.key), context={"user_id": "u1"}, **options)
 
 
 @pytest.fixture
-def reviewer(world, live):
-    return Client(live.url, world.person_key(world.person("reviewer")))
+def reviewer(world, served):
+    return Client(served.url, world.person_key(world.person("reviewer")))
 
 
 def paths(upstream):

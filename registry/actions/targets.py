@@ -88,12 +88,8 @@ def service_to_ask(actor: Actor, definition: ToolDefinition, coming: Iterable[Se
 def _kept(tool: Tool | None, definition: ToolDefinition) -> Service | None:
     """Someone who was granted a tool but not its service may change all of it but what it runs."""
     revisions = filter(None, (tool.draft, tool.published)) if tool else ()
-    return next((each.service for each in revisions if _aim(each.definition) == _aim(definition)), None)
-
-
-def _aim(definition: ToolDefinition) -> dict[str, Any] | None:
-    return definition.target.model_dump(exclude={"timeout_ms", "max_rows"}) if definition.target else None
+    return next((each.service for each in revisions if each.definition.aim == definition.aim), None)
 
 
 def _code(definition: ToolDefinition) -> tuple[object, ...] | None:
-    return (_aim(definition), definition.is_read) if definition.python or definition.sql else None
+    return (definition.aim, definition.is_read) if definition.python or definition.sql else None

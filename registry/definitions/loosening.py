@@ -41,7 +41,7 @@ def _arguments(before: ToolDefinition, after: ToolDefinition) -> Iterator[str]:
 def _is_rewired(before: ToolDefinition, after: ToolDefinition) -> bool:
     old, new = before.endpoint, after.endpoint
     if not old or not new:
-        return before.target != after.target
+        return before.aim != after.aim
     return old.url != new.url or any(old.destination(name) != new.destination(name) for name in before.argument_names)
 
 

@@ -82,6 +82,11 @@ class ToolDefinition(Part):
         return self.endpoint or self.python or self.sql or self.grpc
 
     @property
+    def aim(self) -> dict[str, Any] | None:
+        """What the target runs, without its limits."""
+        return self.target.model_dump(exclude={"timeout_ms", "max_rows"}) if self.target else None
+
+    @property
     def target_key(self) -> str:
         return next((key for key in TARGET_KEYS if getattr(self, key)), "")
 

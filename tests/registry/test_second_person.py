@@ -51,6 +51,10 @@ def test_an_operator_publishes_a_read_only_function_alone_unless_it_was_a_write(
 
     assert not waits("stock", "stock", read_only=True) and not waits("refund", "refund", **ALWAYS)
     assert waits("ship", "ship") and waits("copy", "refund", read_only=True)
+    ruled = {"read_only": True, "permission": {"rules": [{"allow_if": "'admin' in user.roles"}]}}
+    assert not waits("stock", "stock", **ruled)
+    assert not waits("stock", "stock", **ruled, python={"function": "depot:stock", "timeout_ms": 500})
+    assert waits("stock", "other", **ruled)
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,7 @@ def main() -> None:
     parser.add_argument("--sizes", nargs="*", type=int, default=[1000, 10_000], help="to repeat the first folder up to")
     parser.add_argument("--words-only", action="store_true", help="without the embedding model")
     given = parser.parse_args()
-    settings = {"REACH_EMBEDDING_MODEL": ""} if given.words_only else {}
+    settings = {"REACH_EMBEDDING_MODEL": "off"} if given.words_only else {}
     recalls = [["data", "tools", "queries", "recall at 1", "at 5"]]
     times = [["tools", "query ms", "p95", "processor ms", "call ms", "slowest while publishing", "web RSS MB"]]
     with servers.upstream() as upstream, servers.gateway(upstream, **settings) as gateway:

@@ -1,5 +1,6 @@
 """What the product's commands share."""
 
+import getpass
 from argparse import ArgumentParser
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -83,6 +84,13 @@ def add_tenant_option(parser: ArgumentParser) -> None:
 
 def existing_tenant(name: str) -> Tenant:
     return by_names(Tenant.objects.all(), [name], "--tenant")[0]
+
+
+def ask_password() -> str:
+    password = getpass.getpass(_("Password: "))
+    if password != getpass.getpass(_("Password again: ")):
+        raise CommandError(_("The passwords differ."))
+    return password
 
 
 def read_file(path: Path) -> Any:

@@ -7,6 +7,7 @@ from django.core.cache import cache
 from django.core.management import CommandError, call_command
 from django.db import connection
 
+from audit.models import ChangeLog
 from registry.management import base
 from registry.models import Account
 from tests.support.world import SECRET, tool
@@ -19,7 +20,9 @@ def reach(world, monkeypatch):
 
     def run(*words, tenant=world.tenant.name):
         output = io.StringIO()
-        call_command(*words, *(["--tenant", tenant] if words[0] != "apply" else []), stdout=output)
+        call_command(
+            *words, *(["--tenant", tenant] if words[0] not in ("apply", "changepassword") else []), stdout=output
+        )
         return output.getvalue()
 
     return run
@@ -51,6 +54,31 @@ def test_add_user_gives_every_role_and_no_password_without_a_terminal(reach):
     assert (person.roles, person.has_usable_password()) == (["owner", "reviewer"], False)
     with pytest.raises(CommandError, match="already exists"):
         reach("add_user", name, "--role", "operator")
+
+
+def test_changepassword_is_audited_and_changes_nothing_else(reach, world, monkeypatch):
+    person = world.person("reviewer")
+    monkeypatch.setattr("getpass.getpass", lambda prompt: " a new pass phrase ")
+
+    reach("changepassword", person.username)
+
+    person.refresh_from_db()
+    change = ChangeLog.objects.filter(name=person.username).latest("pk")
+    assert person.check_password(" a new pass phrase ")
+    assert json.loads(change.after) == json.loads(change.before) | {"password": "replaced"}
+
+
+@pytest.mark.parametrize(
+    ("typed", "company", "message"),
+    [("a new pass phrase", True, "company sign-in"), ("", False, "No password"), ("short", False, "too short")],
+)
+def test_changepassword_refuses_what_the_admin_would(reach, world, monkeypatch, typed, company, message):
+    person = world.person("reviewer")
+    Account.objects.filter(pk=person.pk).update(sso_identity=uuid.uuid4().hex if company else None)
+    monkeypatch.setattr("getpass.getpass", lambda prompt: typed)
+
+    with pytest.raises(CommandError, match=message):
+        reach("changepassword", person.username)
 
 
 @pytest.mark.parametrize(

@@ -1,15 +1,13 @@
-import getpass
 import sys
 from argparse import ArgumentParser
 from typing import Any
 
-from django.core.management import CommandError
 from django.utils.translation import gettext as _
 
 from registry.actions.base import Actor, changing
 from registry.actions.people import PersonDefinition, save_person
 from registry.actions.tenants import ensure_tenant
-from registry.management.base import ReachCommand, add_tenant_option
+from registry.management.base import ReachCommand, add_tenant_option, ask_password
 from registry.models.accounts import PERSON_ROLES
 
 
@@ -26,7 +24,7 @@ class Command(ReachCommand):
         add_tenant_option(parser)
 
     def handle(self, *, name: str, tenant: str, **options: Any) -> None:
-        password = _ask_password() if sys.stdin.isatty() else None
+        password = ask_password() if sys.stdin.isatty() else None
         person = {
             "username": name,
             "email": options["email"],
@@ -41,10 +39,3 @@ class Command(ReachCommand):
         self.stdout.write(_("Added %s.") % name)
         if not password:
             self.stdout.write(_("They cannot sign in until they have a password: reach changepassword %s") % name)
-
-
-def _ask_password() -> str:
-    password = getpass.getpass(_("Password: "))
-    if password != getpass.getpass(_("Password again: ")):
-        raise CommandError(_("The passwords differ."))
-    return password

@@ -86,16 +86,19 @@ def _update(person: Account, claims: Claims, grants: list[Grant]) -> Account:
 
 
 def _said(claims: Claims, grants: list[Grant], local_groups: list[str]) -> dict[str, Any]:
-    said = {
-        "email": claims.get("email") or "",
+    said: dict[str, Any] = {
         "roles": sorted({role for grant in grants for role in grant.roles}),
         "groups": sorted({*local_groups, *(name for grant in grants for name in grant.groups)}),
     }
+    # No faulty claim may stand in the way of taking access away.
+    if not said["roles"]:
+        return said
+    said["email"] = claims.get("email") or ""
     if claim := settings.REACH_OIDC_USER_ID_CLAIM:
         # Without it they could approve their own requests.
-        if grants and claims.get(claim) in (None, ""):
+        if claims.get(claim) in (None, ""):
             raise NotAllowed(_("The sign-in service did not say your “%s”. Tell an operator.") % claim)
-        said |= {"end_user_id": str(claims[claim])} if grants else {}
+        said["end_user_id"] = str(claims[claim])
     return said
 
 

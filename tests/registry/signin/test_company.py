@@ -86,12 +86,12 @@ def test_roles_and_mapped_groups_follow_the_provider_and_local_groups_stay(provi
     assert (person.username, person.roles, person_document(person)["groups"]) == (name, ["operator"], ["night shift"])
 
 
-@pytest.mark.parametrize("groups", [[], ["subsidiary"]])
-def test_someone_who_has_left_their_groups_loses_sessions_and_keys(provider, world, name, groups):
+@pytest.mark.parametrize("claims", [{"groups": []}, {"groups": ["subsidiary"]}, {"email": "left the company"}])
+def test_someone_who_has_left_their_groups_loses_sessions_and_keys(provider, world, name, claims):
     earlier, _ = sign_in(provider, name, groups=["it"])
     key = world.person_key(Account.objects.get(username=name))
 
-    assert "None of your company groups" in refusal(provider, name, groups=groups)
+    assert "None of your company groups" in refusal(provider, name, **claims)
     assert earlier.get("/account/").status_code == 302
     assert world.request("GET", "/metrics", key=key).status_code == 401
 

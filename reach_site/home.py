@@ -27,6 +27,6 @@ def generated_keys(home: Path, name: str) -> list[str]:
             draft.flush()
             os.fsync(draft.fileno())
             os.link(draft.name, path)
-    if not (keys := path.read_text().split()):
+    if not (keys := path.read_text("utf-8-sig").split()):
         raise ValueError(f"The key file {path} is empty. Restore it from a backup.")
     return keys

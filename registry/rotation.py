@@ -29,7 +29,9 @@ def reencrypt(*, dry_run: bool = False) -> Report:
         for batch in _encrypted_values(model, column):
             outdated = [(pk, stored) for pk, stored in batch if not encryption.is_current(stored)]
             readable = [(pk, stored) for pk, stored in outdated if encryption.is_readable(stored)]
-            report.unreadable += Counter({place: len(outdated) - len(readable)})
+            # Elsewhere it is a cached read, or a caller's own token of the same form, such as a session id.
+            if column.startswith("encrypted_"):
+                report.unreadable += Counter({place: len(outdated) - len(readable)})
             report.moved += Counter({place: len(readable)})
             if readable and not dry_run:
                 _move(model, column, readable)

@@ -1,6 +1,7 @@
 import pytest
 
 from reach_site.environment import Environment, require_extra
+from reach_site.home import generated_keys, prepare_home
 
 
 @pytest.mark.parametrize(
@@ -39,3 +40,9 @@ def test_a_bad_value_names_its_variable_and_repeats_no_secret(monkeypatch, text,
     with pytest.raises(ValueError, match=r"^GIVEN ") as refusal:
         read(Environment())
     assert "hunter2" not in str(refusal.value)
+
+
+def test_a_key_file_saved_on_windows_holds_the_same_keys(tmp_path):
+    (prepare_home(str(tmp_path)) / "keys/audit").write_text("new\r\nold\r\n", "utf-8-sig")
+
+    assert generated_keys(tmp_path, "audit") == ["new", "old"]

@@ -1,12 +1,14 @@
 import uuid
 
 import pytest
+from cryptography.fernet import Fernet
 from django.conf import settings
 from django.db import transaction
 from django.test import override_settings
 
 from gateway.models import CachedValue
 from registry import encryption, rotation
+from registry.models import Keyring
 
 PLACE = "cached_value.value"
 
@@ -40,9 +42,17 @@ def test_values_are_found_by_their_form_in_any_table_and_moved_once(stored, monk
 
 def test_a_value_under_a_lost_key_is_reported_and_kept(stored):
     with override_settings(REACH_ENCRYPTION_KEYS=["lost"]):
-        row = stored(encryption.encrypt("x"))
+        lost = encryption.encrypt("x")
+    Keyring.objects.update_or_create(pk=1, defaults={"encrypted_witness": lost})
 
-    assert rotation.reencrypt().unreadable[PLACE] == 1
+    assert rotation.reencrypt().unreadable[f"{Keyring._meta.db_table}.encrypted_witness"] == 1
+    assert Keyring.objects.get().encrypted_witness == lost
+
+
+def test_a_callers_own_token_is_not_taken_for_a_lost_value(stored):
+    row = stored(Fernet(Fernet.generate_key()).encrypt(b"session").decode())
+
+    assert PLACE not in rotation.reencrypt().unreadable
     assert CachedValue.objects.get(pk=row.pk).value == row.value
 
 

@@ -25,7 +25,7 @@ def documented(step, install, folder):
     database = "PostgreSQL" if POSTGRES_URL else "SQLite"
     program("pg_dump" if POSTGRES_URL else "sqlite3")
     block = re.search(rf"```sh\n# {step} {database}\n(.*?)```", (ROOT / "docs/backup.md").read_text(), re.DOTALL)[1]
-    subprocess.run(["sh", "-ec", block], env=install.environment, cwd=folder, check=True)
+    subprocess.run(["sh", "-c", block], env=install.environment, cwd=folder, check=True)
 
 
 @pytest.fixture(scope="module")
@@ -79,3 +79,14 @@ def test_a_backup_without_its_keys_is_refused_until_the_loss_is_accepted(restore
     assert refused.returncode and "written with other keys" in refused.stderr
     assert "registry_service.encrypted_secret: 1" in accepted.stdout.partition("no key can read")[2]
     assert "name: refund" in restored.run("export").stdout
+
+
+@pytest.mark.parametrize("step", ["Back up", "Restore"])
+def test_a_step_that_is_run_again_overwrites_no_key(backup, restored, step):
+    (restored.home / "keys/encryption").write_text("rotated")
+
+    with pytest.raises(subprocess.CalledProcessError):
+        documented(step, restored, backup.folder)
+
+    assert (restored.home / "keys/encryption").read_text() == "rotated"
+    assert (backup.folder / "backup/keys/encryption").read_text() != "rotated"

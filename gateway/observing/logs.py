@@ -72,5 +72,7 @@ def _own_secrets() -> list[str]:
         settings.SECRET_KEY,
         settings.REACH_METRICS_TOKEN,
         settings.REACH_OIDC_CLIENT_SECRET,
+        settings.REACH_EMBEDDING_KEY,
+        settings.REACH_ROUTER_KEY,
     ]
     return [secret for secret in secrets if len(secret) >= MIN_SECRET_CHARS]

@@ -4,6 +4,7 @@ import sys
 
 import pytest
 from django.conf import settings
+from django.test import override_settings
 
 from gateway.observing import logs, metrics
 
@@ -29,6 +30,14 @@ def test_credentials_are_hidden_in_messages_and_tracebacks(formatter, text, secr
     line = formatter.format(record)
 
     assert secret not in line and line.count(logs.HIDDEN) >= 2
+
+
+@pytest.mark.parametrize("name", ["REACH_EMBEDDING_KEY", "REACH_ROUTER_KEY", "REACH_OIDC_CLIENT_SECRET"])
+def test_a_key_that_its_server_repeats_is_hidden(name, monkeypatch):
+    monkeypatch.setattr(logs, "_own_secrets", logs._own_secrets.__wrapped__)
+
+    with override_settings(**{name: "sk-0123456789"}):
+        assert logs.redacted("Incorrect API key provided: sk-0123456789") == "Incorrect API key provided: ***"
 
 
 def test_a_json_line_is_one_line():

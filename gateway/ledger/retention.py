@@ -11,7 +11,7 @@ PRUNED_AT_ONCE = 500
 
 def prune() -> None:
     """Removes ended entries, which frees their idempotency keys. One that is unknown waits to be settled."""
-    # The contract promises that a key lasts a day.
+    # Callers rely on an idempotency key lasting a day.
     before = timezone.now() - timedelta(days=max(settings.REACH_LEDGER_DAYS, 1))
     old = Entry.objects.filter(ended_at__lt=before).exclude(status=Entry.Status.UNKNOWN).values_list("pk", flat=True)
     while ids := database.reads(list)(old[:PRUNED_AT_ONCE]):

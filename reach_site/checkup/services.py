@@ -21,7 +21,7 @@ from registry.errors import Invalid
 from registry.management.base import prepare_database
 from registry.signin import admission, provider
 
-# The contract's bound on sealing.
+# A running worker seals several times in this long.
 MAX_UNSEALED_SECONDS = 15
 # A running call is given up for dead five seconds after its deadline, by any node's clock.
 MAX_CLOCK_SECONDS = 2

@@ -58,7 +58,7 @@ def site(tmp_path_factory, postgres_url):
         nodes[0].apply(services=[shop(upstream.url)], tools=TOOLS, agents=[bot()])
         person_key, key, spare_key, spare_id = nodes[1].run("shell", "-v", 0, "-c", SET_UP).stdout.split()
         authority = stack.enter_context(tls_proxy(folder, port, nodes))
-        time.sleep(1)  # the contract's bound on a registry change
+        time.sleep(1)  # a registry change reaches every node within a second
         clients = [stack.enter_context(node.client(key)) for node in nodes[:2]]
         yield SimpleNamespace(
             web=nodes[:2],

@@ -151,11 +151,9 @@ def _database() -> dict[str, Any]:
 
 DATABASES = {"default": _database()}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
-# Only django-ratelimit's counters live here.
+# For django-ratelimit's counters and import previews. Never Redis: people must be able to sign in while that is down.
 CACHES = {
-    "default": {"BACKEND": "django.core.cache.backends.redis.RedisCache", "LOCATION": REDIS_URL}
-    if REDIS_URL
-    else {
+    "default": {
         "BACKEND": "reach_site.counters.CounterCache",
         "LOCATION": "rate_counter",
         "OPTIONS": {"MAX_ENTRIES": 100_000},

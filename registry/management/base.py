@@ -51,7 +51,7 @@ def prepare_database() -> None:
         # Permissions are made after the last migration, so a first run that was interrupted may lack only them.
         if executor.migration_plan(executor.loader.graph.leaf_nodes()) or not _has_permissions():
             call_command("migrate", verbosity=0, skip_checks=True)
-        # Every time: the table is first needed when REDIS_URL is taken away.
+        # No migration makes this table.
         call_command("createcachetable", verbosity=0)
         keyring.ensure()
         ensure_tenant(DEFAULT_TENANT)

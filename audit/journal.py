@@ -1,6 +1,5 @@
 """Appends audit rows. Rows that arrive during one commit share the next, so durability is cheap under load."""
 
-import os
 from contextlib import nullcontext
 from functools import cache, partial
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 from django.db import connection, transaction
 from django.utils import timezone
 
-from audit import database, masking, signatures
+from audit import database, ids, masking, signatures
 from audit.models import Row
 
 Values = dict[str, Any]
@@ -46,7 +45,7 @@ def _complete(model: type[Row], given: Values) -> Values:
     columns = _columns(model)
     row = {name: default for name, (default, _) in columns.items()} | {
         "at": timezone.now(),
-        "nonce": os.urandom(8).hex(),
+        "nonce": ids.random_hex(8),
     }
     for name, value in given.items():
         # One value that the database refuses would fail every row in its group.

@@ -19,7 +19,8 @@ def sign(table: str, row: Mapping[str, Any], key: str | None = None) -> str:
 
 
 def digest(text: str, key: str | None = None) -> str:
-    return hmac.digest((key or settings.REACH_AUDIT_KEYS[0]).encode(), text.encode(), "sha256").hex()
+    # Not hmac.digest, which hands the interpreter to another thread however short the text.
+    return hmac.new((key or settings.REACH_AUDIT_KEYS[0]).encode(), text.encode(), "sha256").hexdigest()
 
 
 def digests(text: str) -> list[str]:

@@ -21,13 +21,13 @@ PUBLICATIONS = 10
 
 # Run by `reach shell`, so that the rows are signed, sealed and counted as real ones are.
 _FILL_AUDIT = f"""
-import uuid
 from audit import counting, journal
 from audit.chain import sealing
+from audit.ids import new_id
 from audit.models import ToolCallLog
 row = dict(tenant="default", agent="bench", status="ok", arguments='{{"sku":"SKU-001"}}', result="x" * 100)
 for lot in range({AUDIT_ROWS} // 10_000):
-    ids = [uuid.uuid4().hex for _ in range(10_000)]
+    ids = [new_id() for _ in range(10_000)]
     journal.append(ToolCallLog, *(row | dict(call_id=id, request_id=id, tool_name=f"tool_{{lot}}") for id in ids))
 sealing.seal()
 counting.fold()

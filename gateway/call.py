@@ -1,12 +1,12 @@
 """One call on its way through the pipeline."""
 
 import time
-import uuid
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from audit.ids import new_id
 from gateway.caller import Caller
 from gateway.egress.deadline import Deadline
 from gateway.envelope import Envelope, Meta, Result
@@ -56,7 +56,7 @@ class Stopwatch:
 class Call:
     caller: Caller
     asked: Asked
-    id: str = field(default_factory=lambda: uuid.uuid4().hex)
+    id: str = field(default_factory=new_id)
     watch: Stopwatch = field(default_factory=Stopwatch)
     # Filled in as the stages pass.
     name: str | None = None

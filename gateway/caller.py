@@ -1,10 +1,10 @@
 """Who is calling. All of it comes from the key and the host application, none from the model."""
 
-import uuid
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from audit.ids import new_id
 from registry.catalog import LiveAgent
 
 
@@ -16,7 +16,7 @@ class Caller:
     # As the host application gave them; `roles` are those that count.
     claimed_roles: tuple[str, ...] = ()
     attributes: dict[str, Any] = field(default_factory=dict)
-    request_id: str = field(default_factory=lambda: uuid.uuid4().hex)
+    request_id: str = field(default_factory=new_id)
     traceparent: str = ""
     # The entry point, for the audit.
     via: str = "execute"

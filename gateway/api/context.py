@@ -1,13 +1,13 @@
 """The caller's context, from the body and the headers."""
 
 import re
-import uuid
 from typing import Annotated, Any
 from urllib.parse import unquote
 
 from pydantic import AfterValidator, BeforeValidator, Field
 from rest_framework.request import Request
 
+from audit.ids import new_id
 from gateway.api.bodies import Body
 from gateway.api.errors import bad_request
 from gateway.caller import Caller
@@ -70,7 +70,7 @@ def request_id_of(request: Request) -> str:
     given = header(request, "X-Request-Id")
     if given and not given.isascii():
         raise bad_request("X-Request-Id must be printable ASCII.")
-    return given or uuid.uuid4().hex
+    return given or new_id()
 
 
 def agreed(request: Request, name: str, in_body: str | None) -> str:

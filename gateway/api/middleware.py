@@ -15,7 +15,8 @@ def api_shortcut(get_response: Callable[[HttpRequest], HttpResponse]) -> Callabl
         if not request.path_info.startswith(PREFIXES):
             return get_response(request)
         # Programs get English, whatever the default is and whichever page this thread served last.
-        translation.activate("en")
+        if translation.get_language() != "en":
+            translation.activate("en")
         match = resolver.resolve(request.path_info)
         response: HttpResponse = match.func(request, *match.args, **match.kwargs).render()
         response["Content-Length"] = len(response.content)

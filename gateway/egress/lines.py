@@ -47,6 +47,22 @@ class Trip:
         return _positive(self.deadline.at + self.linger * self.sent - time.monotonic(), httpcore.ReadTimeout)
 
 
+class _OneConnection(httpcore.ConnectionPool):
+    """For one thread and one origin at a time, so without a pool's queue, locks and repeated polling."""
+
+    _kept: httpcore.ConnectionInterface | None = None
+
+    def handle_request(self, request: httpcore.Request) -> httpcore.Response:
+        if not self._kept or not self._kept.is_available() or self._kept.has_expired():
+            self.close()
+            self._kept = self.create_connection(request.url.origin)
+        return self._kept.handle_request(request)
+
+    def close(self) -> None:
+        if self._kept:
+            self._kept.close()
+
+
 class Line(httpx.HTTPTransport):
     def __init__(self, url: httpx.URL, internal: bool) -> None:
         self.host, self.secure, self.internal = url.raw_host.decode(), url.scheme == "https", internal
@@ -55,10 +71,9 @@ class Line(httpx.HTTPTransport):
         self.trip = Trip(Deadline(0))
         self.idle_since = 0.0
         # httpx takes no network backend, so this builds the pool that its constructor would.
-        self._pool = httpcore.ConnectionPool(
+        self._pool = _OneConnection(
             ssl_context=_trust(settings.REACH_CA_FILE) if self.secure else None,
             proxy=self.proxy,
-            max_connections=1,
             keepalive_expiry=IDLE_SECONDS,
             network_backend=_Backend(self),
         )

@@ -2,12 +2,12 @@
 
 import logging
 import threading
-import uuid
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from weakref import WeakValueDictionary
 
 from audit import database
+from audit.ids import new_id
 from gateway.call import Call
 from gateway.egress.deadline import Deadline
 from gateway.envelope import Refused
@@ -33,7 +33,7 @@ def concurrency_cap(call: Call) -> AbstractContextManager[None]:
 
 @contextmanager
 def holding(pool: str, size: int, call: Call) -> Iterator[None]:
-    holder = uuid.uuid4().hex
+    holder = new_id()
     try:
         taken = _wait_for(pool, size, holder, call)
     except StoreDown:

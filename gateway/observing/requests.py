@@ -1,10 +1,11 @@
 """The id that ties a request's reply, log lines, spans and audit rows together."""
 
-import uuid
 from collections.abc import Callable
 from contextvars import ContextVar
 
 from django.http import HttpRequest, HttpResponse
+
+from audit.ids import new_id
 
 MAX_CHARS = 200
 
@@ -17,7 +18,7 @@ def identified(get_response: Callable[[HttpRequest], HttpResponse]) -> Callable[
     def middleware(request: HttpRequest) -> HttpResponse:
         given = request.META.get("HTTP_X_REQUEST_ID", "").strip()
         usable = given.isascii() and given.isprintable() and len(given) <= MAX_CHARS
-        request_id = given if given and usable else uuid.uuid4().hex
+        request_id = given if given and usable else new_id()
         # An unusable one stays in the request, for the API to refuse.
         request.META["HTTP_X_REQUEST_ID"] = given or request_id
         current_id.set(request_id)

@@ -8,6 +8,7 @@ from audit.masking import HIDDEN, hide_fields_in_text
 from reach import strict_json
 
 _EVERY_ITEM = re.compile(r"\[\*?\]")
+_NESTED = (dict, list)
 
 
 def masked(value: Any, fields: Iterable[str]) -> Any:
@@ -29,10 +30,18 @@ class _Mask:
         if isinstance(item, dict):
             if self.paths:
                 return {key: self._at(f"{path}.{key.lower()}", key, each) for key, each in item.items()}
-            return {key: HIDDEN if key.lower() in self.names else self.over(each, "") for key, each in item.items()}
+            # Most of a large reply is numbers and single words, which hold no field and are not worth a call.
+            copy = item.copy()
+            for key, each in item.items():
+                if key.lower() in self.names:
+                    copy[key] = HIDDEN
+                elif not each.isalnum() if isinstance(each, str) else isinstance(each, _NESTED):
+                    copy[key] = self.over(each, "")
+            return copy
         if isinstance(item, list):
             return [self.over(each, path) for each in item]
-        return self._text(item, path) if isinstance(item, str) and self.mention.search(item.lower()) else item
+        is_phrase = isinstance(item, str) and not item.isalnum()
+        return self._text(item, path) if is_phrase and self.mention.search(item.lower()) else item
 
     def _at(self, path: str, key: str, item: Any) -> Any:
         return HIDDEN if key.lower() in self.names or path.endswith(self.paths) else self.over(item, path)

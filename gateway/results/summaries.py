@@ -94,9 +94,9 @@ def _describe_list(summary: dict[str, Any], path: str, items: list[Any]) -> None
 
 def _statistics(values: list[Any]) -> dict[str, Any]:
     found: dict[str, Any] = {}
-    if numbers := [value for value in values if type(value) in (int, float)]:
+    if numbers := _of_types(values, {int, float}):
         found |= {"min": min(numbers), "max": max(numbers)}
-    counts = Counter([value for value in values if type(value) in (str, bool)] or numbers)
+    counts = Counter(_of_types(values, {str, bool}) or numbers)
     common = [(value, count) for value, count in counts.most_common(COMMONEST + 2) if count > 1]
     if common and (not numbers or len(counts) <= 10):
         found["commonest"] = {
@@ -109,6 +109,10 @@ def _statistics(values: list[Any]) -> dict[str, Any]:
             dates = [value for value in counts if isinstance(value, str)]
             found = {"min": min(dates)[:VALUE_CHARS], "max": max(dates)[:VALUE_CHARS]}
     return found
+
+
+def _of_types(values: list[Any], types: set[type]) -> list[Any]:
+    return [value for value in values if type(value) in types]
 
 
 def _describe_text(summary: dict[str, Any], path: str, text: str) -> None:

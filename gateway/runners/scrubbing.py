@@ -29,6 +29,10 @@ class Scrubber:
         text = strict_json.dumps(value)
         return self._walk(value) if any(strict_json.dumps(form)[1:-1] in text for form in self._forms) else value
 
+    def could_be_in(self, json_text: str) -> bool:
+        """An escape may spell anything."""
+        return "\\" in json_text or any(form in json_text for form in self._forms)
+
     def _walk(self, value: Any) -> Any:
         if isinstance(value, dict):
             return {self._walk(key): self._walk(item) for key, item in value.items()}

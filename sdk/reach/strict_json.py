@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 MAX_DEPTH = 64
+_NESTED = (dict, list)
 
 
 class BadJSON(ValueError):
@@ -48,7 +49,7 @@ def canonical(value: Any) -> str:
 
 
 def deeper_than(value: Any, max_depth: int) -> bool:
-    level = [value] if isinstance(value, dict | list) else []
+    level = [value] if isinstance(value, _NESTED) else []
     for _ in range(max_depth):
         if not level:
             return False
@@ -56,7 +57,7 @@ def deeper_than(value: Any, max_depth: int) -> bool:
             child
             for parent in level
             for child in (parent.values() if isinstance(parent, dict) else parent)
-            if isinstance(child, (dict, list))
+            if isinstance(child, _NESTED)
         ]
     return bool(level)
 

@@ -24,7 +24,7 @@ def answer(reply: Reply, scrubber: Scrubber) -> Answered:
     if verdict is Verdict.UNCLEAR:
         return Answered(verdict, code, reason=f"{reason} Redirects are not followed.")
     try:
-        data, unreadable = scrubber.scrub(_data(reply)), reply.unreadable
+        data, unreadable = _data(reply, scrubber), reply.unreadable
     except strict_json.TooDeep as error:
         data, unreadable = None, f"The reply cannot be used: {error}."
     if unreadable and verdict is Verdict.OK:
@@ -48,7 +48,7 @@ def _retry_after(reply: Reply) -> float | None:
     return None if moment is None else max(0.0, moment - time.time())
 
 
-def _data(reply: Reply) -> Any:
+def _data(reply: Reply, scrubber: Scrubber) -> Any:
     content_type = reply.headers.get("content-type", "").partition(";")[0].strip().lower()
     text = _text(reply)
     if not text.strip():
@@ -59,11 +59,12 @@ def _data(reply: Reply) -> Any:
         raise strict_json.TooDeep(settings.REACH_MAX_JSON_DEPTH) from None
     except ValueError:
         if _is_binary(content_type, text):
-            return {"content_type": content_type or "application/octet-stream", "size_bytes": len(reply.body)}
-        return text
+            kind = scrubber.scrub(content_type) or "application/octet-stream"
+            return {"content_type": kind, "size_bytes": len(reply.body)}
+        return scrubber.scrub(text)
     if strict_json.deeper_than(value, settings.REACH_MAX_JSON_DEPTH):
         raise strict_json.TooDeep(settings.REACH_MAX_JSON_DEPTH)
-    return value
+    return scrubber.scrub(value) if scrubber.could_be_in(text) else value
 
 
 def _text(reply: Reply) -> str:

@@ -46,6 +46,13 @@ def test_a_credential_is_sent_and_never_comes_back(http_runner, send_once, upstr
     assert "bad ***" in shown and not any(form in shown for form in (SECRET, quote(SECRET, safe=""), value))
 
 
+@pytest.mark.parametrize("body", [f'"{SECRET}"', r'"s3cret\/+&value"', r'"s3cret/+\u0026value"', SECRET])
+def test_a_credential_is_found_however_the_reply_spells_it(http_runner, send_once, upstream, body):
+    upstream.script(Answer(body.encode()))
+
+    assert send_once(http_runner(auth={"type": "bearer", "secret": SECRET})).data == "***"
+
+
 @pytest.mark.parametrize(("stored", "reason"), [("", "no credential"), ("from another key", "cannot be decrypted")])
 def test_nothing_is_sent_without_a_usable_secret(http_runner, send_once, upstream, stored, reason):
     runner = http_runner(auth={"type": "bearer"})

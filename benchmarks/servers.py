@@ -34,8 +34,8 @@ class Server:
 
     @property
     def web_pid(self) -> int:
-        """The busiest process."""
-        return max(processes.tree(self.process.pid), key=processes.processor_seconds)
+        """A server that is not Granian has only the one process."""
+        return next(filter(processes.serves_http, processes.tree(self.process.pid)), self.process.pid)
 
     def memory(self) -> tuple[float, float, float]:
         """In MB: the web process's resident size, its peak, and the PSS of all the server's processes."""

@@ -3,21 +3,24 @@
 import functools
 import os
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Generic, ParamSpec, TypeVar
 
-from django.db import DatabaseError, InterfaceError, connection, transaction
+from django.db import DatabaseError, InterfaceError, OperationalError, connection, transaction
 
 P = ParamSpec("P")
 T = TypeVar("T")
 Job = tuple[Callable[[], Any], Future[Any]]
 
 THREADS = 4
+UNREACHABLE_SECONDS = 1
 FAILURES = (DatabaseError, InterfaceError)
 
 _this_thread = threading.local()
+_unreachable_until = 0.0
 
 
 def reads(function: Callable[P, T]) -> Callable[P, T]:
@@ -27,7 +30,7 @@ def reads(function: Callable[P, T]) -> Callable[P, T]:
     def wrapper(*args: P.args, **kwargs: P.kwargs) -> T:
         if runs_here():
             return function(*args, **kwargs)
-        return _submit(functools.partial(function, *args, **kwargs)).result()
+        return _submit(functools.partial(_connected, function, *args, **kwargs)).result()
 
     return wrapper
 
@@ -44,7 +47,7 @@ def writes(function: Callable[P, T]) -> Callable[P, T]:
         if runs_here():
             return in_transaction(*args, **kwargs)
         if connection.vendor != "sqlite":
-            return _submit(functools.partial(in_transaction, *args, **kwargs)).result()
+            return _submit(functools.partial(_connected, in_transaction, *args, **kwargs)).result()
         outcome: Future[T] = Future()
         _sqlite_jobs.commit([(functools.partial(function, *args, **kwargs), outcome)])
         return outcome.result()
@@ -76,7 +79,7 @@ class GroupCommit(Generic[T]):
             items, committed = self._items, self._committed
             self._items, self._committed = [], Future()
         try:
-            self._write(items)
+            _connected(self._write, items)
         except Exception as error:
             committed.set_exception(error)
         else:
@@ -115,6 +118,19 @@ def _run(job: Callable[[], T]) -> T:
     finally:
         # On PostgreSQL this gives the connection back to the pool.
         connection.close_if_unusable_or_obsolete()
+
+
+def _connected(function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+    """Work that queued behind a failed attempt to connect fails with it, or each would wait out the timeout in turn."""
+    global _unreachable_until
+    if time.monotonic() < _unreachable_until:
+        raise OperationalError("The database could not be reached a moment ago.")
+    try:
+        connection.ensure_connection()
+    except FAILURES:
+        _unreachable_until = time.monotonic() + UNREACHABLE_SECONDS
+        raise
+    return function(*args, **kwargs)
 
 
 def _commit_together(jobs: list[Job]) -> None:

@@ -145,7 +145,9 @@ def _database() -> dict[str, Any]:
     if database.get("ENGINE") != "django.db.backends.postgresql":
         raise ValueError("DATABASE_URL must be a PostgreSQL address, such as postgres://user:password@host/name.")
     require_extra("postgres", "psycopg_pool", "DATABASE_URL")
-    options = {"connect_timeout": 5, "pool": {"min_size": 1, "max_size": 10, "timeout": 10}}
+    # The pool doubles its pause between attempts until reconnect_timeout. Longer than timeout, it would stay away long
+    # after an outage; shorter, it would give up on callers that still wait.
+    options = {"connect_timeout": 5, "pool": {"min_size": 1, "max_size": 10, "timeout": 10, "reconnect_timeout": 10}}
     return database | {"CONN_HEALTH_CHECKS": True, "OPTIONS": options | database.get("OPTIONS", {})}
 
 

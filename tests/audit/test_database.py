@@ -2,7 +2,7 @@ import uuid
 from concurrent.futures import Future
 
 import pytest
-from django.db import DatabaseError, connection
+from django.db import DatabaseError, OperationalError, connection, connections
 
 from audit import database as shared
 from gateway.models import CachedValue
@@ -51,3 +51,20 @@ def test_writes_that_share_a_lost_transaction_all_fail(mark):
         shared._commit_together([(lambda: save(mark, 1), Future()), (lose_the_transaction, Future())])
 
     assert saved(mark) == []
+
+
+def test_work_behind_a_failed_connection_fails_without_trying_again(mark, monkeypatch):
+    def refuse(_):
+        raise OperationalError("refused")
+
+    monkeypatch.setattr(shared, "UNREACHABLE_SECONDS", 600)
+    monkeypatch.setattr(shared, "_unreachable_until", 0.0)
+    with monkeypatch.context() as outage, pytest.raises(OperationalError, match="refused"):
+        outage.setattr(type(connections["default"]), "ensure_connection", refuse)
+        shared.reads(saved)(mark)
+
+    for work in (shared.reads(saved), shared.writes(saved), shared.GroupCommit(saved).commit):
+        with pytest.raises(OperationalError, match="a moment ago"):
+            work(mark)
+    shared._unreachable_until -= 600
+    assert shared.reads(saved)(mark) == []

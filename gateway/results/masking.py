@@ -35,13 +35,12 @@ class _Mask:
             for key, each in item.items():
                 if key.lower() in self.names:
                     copy[key] = HIDDEN
-                elif not each.isalnum() if isinstance(each, str) else isinstance(each, _NESTED):
+                elif isinstance(each, _NESTED) or (isinstance(each, str) and not each.isalnum()):
                     copy[key] = self.over(each, "")
             return copy
         if isinstance(item, list):
             return [self.over(each, path) for each in item]
-        is_phrase = isinstance(item, str) and not item.isalnum()
-        return self._text(item, path) if is_phrase and self.mention.search(item.lower()) else item
+        return self._text(item, path) if isinstance(item, str) and self.mention.search(item.lower()) else item
 
     def _at(self, path: str, key: str, item: Any) -> Any:
         return HIDDEN if key.lower() in self.names or path.endswith(self.paths) else self.over(item, path)
